@@ -16,7 +16,7 @@ import ssl
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -311,8 +311,10 @@ def observe_zeros(place: Place, type_name: str, struct: Struct) -> Iterator[tupl
             yield name, place.round_trip(filled | {name: zero}).get(name) != zero
 
 
-def mark_dropped(server: Server, kinds: list[Kind], structs: Structs) -> None:
-    """Measures every field in every kind that has it. The kinds must agree."""
+def mark_dropped(
+    server: Server, kinds: list[Kind], structs: Structs, varying: Collection[str]
+) -> None:
+    """Measures every field in every kind that has it. `dropped` needs all of them to agree."""
     outcomes: dict[tuple[str, str], dict[bool, str]] = {
         (type_name, name): {}
         for type_name, struct in structs.items()
@@ -328,9 +330,9 @@ def mark_dropped(server: Server, kinds: list[Kind], structs: Structs) -> None:
     for (type_name, name), seen in outcomes.items():
         if not seen:
             problems.append(f"{type_name}.{name} was never observed")
-        elif len(seen) > 1:
+        elif len(seen) > 1 and f"{type_name}.{name}" not in varying:
             problems.append(f"{type_name}.{name} is dropped in {seen[True]}, not in {seen[False]}")
-        structs[type_name].fields[name].dropped = True in seen
+        structs[type_name].fields[name].dropped = False not in seen
     if problems:
         raise DerivationError("\n".join(sorted(problems)))
 
@@ -347,12 +349,15 @@ def field_line(name: str, field: Field) -> str:
     return "  " + " ".join(words)
 
 
-def derive_table(folder: Path) -> str:
-    """Returns the text of the table for the control plane in a folder."""
+def derive_table(folder: Path, varying: Collection[str] = ()) -> str:
+    """Returns the text of the table for the control plane in a folder.
+
+    That one kind drops a zero and another keeps it is an error, but for the fields in `varying`.
+    """
     server = Server(folder)
     kinds, schemas = read_kinds(server)
     structs = read_structs(kinds, schemas)
-    mark_dropped(server, kinds, structs)
+    mark_dropped(server, kinds, structs, varying)
 
     lines = sorted(
         f"kind {kind.api_version} {kind.name} {kind.plural} "
