@@ -1,0 +1,149 @@
+//! Which live list item is which declared one.
+
+use std::collections::{HashMap, VecDeque};
+
+use serde_json::Value;
+
+use super::equal;
+use crate::object::plain_text;
+use crate::object::schema::Type;
+
+/// How many items are tried for each one that found no cheaper match, which keeps long lists linear.
+const SEARCH_WINDOW: usize = 64;
+
+pub struct Pairing {
+    /// For each declared item, its live index.
+    pub live_of: Vec<Option<usize>>,
+    pub is_paired: Vec<bool>,
+}
+
+/// The values of an item's key fields, with the server's defaults filled in.
+pub fn key_of(item: &Value, list: Type<'_>) -> Vec<String> {
+    let of = list.item();
+    let value = |name: &String| {
+        let default = of.field(name).and_then(|field| field.default.as_ref());
+        let stated = Some(&item[name]).filter(|value| !equal::is_undeclared(of, name, value));
+        plain_text(stated.or(default).unwrap_or(&item[name]))
+    };
+    list.keys().iter().map(value).collect()
+}
+
+impl Pairing {
+    /// Keys can repeat, and the nth goes with the nth.
+    pub fn by_key(declared: &[Vec<String>], live: &[Vec<String>]) -> Self {
+        let mut pairing = Self::new(declared.len(), live.len());
+        pairing.pair_equal(|index| &declared[index], |index| &live[index]);
+        pairing
+    }
+
+    /// For a list whose order matters: what agrees at either end, and the rest by position.
+    pub fn by_position(declared: &[Value], live: &[Value], item: Type<'_>) -> Self {
+        let mut pairing = Self::new(declared.len(), live.len());
+        if declared.len() != live.len() {
+            pairing.pair_ends(|d, l| declared[d] == live[l]);
+            pairing.pair_ends(|d, l| equal::fits(&declared[d], &live[l], item));
+        }
+        pairing.pair_in_order();
+        pairing
+    }
+
+    /// For a list without keys, into which defaults and others' items may have come: surest matches first.
+    pub fn by_content(declared: &[Value], live: &[Value], item: Type<'_>) -> Self {
+        let mut pairing = Self::new(declared.len(), live.len());
+        let fits = |d: usize, l: usize| equal::fits(&declared[d], &live[l], item);
+        if declared.len() == live.len() && (live.len() == 1 || (0..live.len()).all(|index| fits(index, index))) {
+            pairing.pair_in_order();
+            return pairing;
+        }
+        pairing.pair_ends(|d, l| declared[d] == live[l]);
+        if declared.len() == live.len() {
+            pairing.pair_in_place(|index| declared[index] == live[index]);
+        }
+        pairing.pair_equal(|d| declared[d].to_string(), |l| live[l].to_string());
+        pairing.pair_ends(fits);
+        pairing.pair_best(|d, l| usize::from(fits(d, l)));
+        if declared.len() != live.len() {
+            pairing.pair_best(|d, l| likeness(&declared[d], &live[l], item));
+        } else {
+            pairing.pair_in_order();
+        }
+        pairing
+    }
+
+    fn new(declared: usize, live: usize) -> Self {
+        Self { live_of: vec![None; declared], is_paired: vec![false; live] }
+    }
+
+    fn pair(&mut self, declared: usize, live: usize) {
+        self.live_of[declared] = Some(live);
+        self.is_paired[live] = true;
+    }
+
+    /// The declared and the live indexes that are still single.
+    pub fn single(&self) -> (Vec<usize>, Vec<usize>) {
+        (
+            (0..self.live_of.len()).filter(|index| self.live_of[*index].is_none()).collect(),
+            (0..self.is_paired.len()).filter(|index| !self.is_paired[*index]).collect(),
+        )
+    }
+
+    fn pair_in_order(&mut self) {
+        let (declared, live) = self.single();
+        declared.into_iter().zip(live).for_each(|(d, l)| self.pair(d, l));
+    }
+
+    fn pair_in_place(&mut self, agree: impl Fn(usize) -> bool) {
+        for index in self.single().0 {
+            if !self.is_paired[index] && agree(index) {
+                self.pair(index, index);
+            }
+        }
+    }
+
+    fn pair_ends(&mut self, agree: impl Fn(usize, usize) -> bool) {
+        let (declared, live) = self.single();
+        declared.into_iter().zip(live).take_while(|(d, l)| agree(*d, *l)).for_each(|(d, l)| self.pair(d, l));
+        let (declared, live) = self.single();
+        let backwards = declared.into_iter().rev().zip(live.into_iter().rev());
+        backwards.take_while(|(d, l)| agree(*d, *l)).for_each(|(d, l)| self.pair(d, l));
+    }
+
+    fn pair_equal<K: std::hash::Hash + Eq>(&mut self, declared_key: impl Fn(usize) -> K, live_key: impl Fn(usize) -> K) {
+        let (declared, live) = self.single();
+        if declared.is_empty() {
+            return;
+        }
+        let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
+        for index in live {
+            waiting.entry(live_key(index)).or_default().push_back(index);
+        }
+        for index in declared {
+            if let Some(found) = waiting.get_mut(&declared_key(index)).and_then(VecDeque::pop_front) {
+                self.pair(index, found);
+            }
+        }
+    }
+
+    /// Pairs each single item with the nearby one of the highest score above zero.
+    fn pair_best(&mut self, score: impl Fn(usize, usize) -> usize) {
+        let (declared, live) = self.single();
+        let mut expected: usize = 0;
+        for index in declared {
+            let nearby = expected.saturating_sub(SEARCH_WINDOW)..live.len().min(expected + SEARCH_WINDOW);
+            let scored = nearby.filter(|at| !self.is_paired[live[*at]]).map(|at| (score(index, live[at]), at));
+            let best = scored.filter(|(score, _)| *score > 0).max_by_key(|(score, at)| (*score, usize::MAX - at.abs_diff(expected)));
+            if let Some((_, at)) = best {
+                self.pair(index, live[at]);
+                expected = at + 1;
+            }
+        }
+    }
+}
+
+/// How many members two items share, if that is at least half of the declared ones.
+fn likeness(declared: &Value, live: &Value, of: Type<'_>) -> usize {
+    let Some(members) = declared.as_object() else { return 0 };
+    let is_shared = |(key, value): &(&String, &Value)| of.member(key).is_some_and(|member| equal::fits(value, &live[*key], member));
+    let shared = members.iter().filter(is_shared).count();
+    if shared * 2 >= members.len() { shared } else { 0 }
+}

@@ -1,0 +1,145 @@
+//! Text to objects, read as Helm and kubectl read it. No I/O.
+
+pub mod encoding;
+mod scalar;
+mod yaml;
+
+use serde_json::Value;
+
+use crate::object::{Declared, Identity};
+
+/// The most text that one manifest, or one stored release, may hold.
+pub const MOST_BYTES: usize = 100 << 20;
+
+/// Names the place and never quotes the text, which may be a Secret.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct ManifestError {
+    pub line: usize,
+    pub problem: String,
+}
+
+impl ManifestError {
+    pub fn new(line: usize, problem: impl Into<String>) -> Self {
+        Self { line, problem: problem.into() }
+    }
+}
+
+/// The text between two separators.
+#[derive(Clone, Copy, Debug)]
+pub struct Document<'a> {
+    pub text: &'a str,
+    pub first_line: usize,
+}
+
+impl Document<'_> {
+    /// The first line that is neither blank nor a comment.
+    pub fn content_line(self) -> usize {
+        let is_content = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
+        self.first_line + self.text.lines().position(is_content).unwrap_or_default()
+    }
+}
+
+/// Splits at `---` before any parsing, as Kubernetes does.
+fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
+    let mut documents = Vec::new();
+    let (mut start, mut first_line) = (0, 1);
+    let separators = text.match_indices("\n---").map(|(at, _)| at + 1);
+    for at in text.starts_with("---").then_some(0).into_iter().chain(separators) {
+        let document = Document { text: &text[start..at], first_line };
+        let line = first_line + document.text.matches('\n').count();
+        let separator = text[at..].split_inclusive('\n').next().unwrap_or_default();
+        if !separator[3..].trim_start().chars().next().is_none_or(|c| c == '#') {
+            return Err(ManifestError::new(line, "only a comment may follow `---` on its line"));
+        }
+        documents.push(document);
+        (start, first_line) = (at + separator.len(), line + 1);
+    }
+    documents.push(Document { text: &text[start..], first_line });
+    Ok(documents)
+}
+
+/// Every object of a YAML or JSON text, with lists unwrapped.
+pub fn parse(text: &str) -> Result<Vec<Declared>, ManifestError> {
+    let mut objects = Vec::new();
+    for_each_value(text, |document, value| {
+        collect(value, None, &mut objects).map_err(|problem| ManifestError::new(document.content_line(), problem))
+    })?;
+    Ok(objects)
+}
+
+/// Hands over each top-level value of a YAML or JSON text, whatever it is.
+pub fn for_each_value<'a>(
+    text: &'a str,
+    mut take: impl FnMut(Document<'a>, Value) -> Result<(), ManifestError>,
+) -> Result<(), ManifestError> {
+    let mut aliases = yaml::AliasBudget::for_text(text);
+    documents(text)?
+        .into_iter()
+        .try_for_each(|document| values(document, &mut aliases)?.into_iter().try_for_each(|value| take(document, value)))
+}
+
+/// One YAML document, or any number of JSON values in a row.
+fn values(document: Document<'_>, aliases: &mut yaml::AliasBudget) -> Result<Vec<Value>, ManifestError> {
+    if document.text.trim_start().starts_with(['{', '[']) {
+        let mut values = Vec::new();
+        let outcome = serde_json::Deserializer::from_str(document.text)
+            .into_iter::<Value>()
+            .try_for_each(|value| value.map(|value| values.push(value)));
+        match outcome {
+            Ok(()) => return Ok(values),
+            // YAML would read the first value and silently drop the rest.
+            Err(error) if !values.is_empty() && !is_only_comments(document.text, error.line()) => {
+                return Err(ManifestError::new(document.first_line + error.line() - 1, "invalid JSON"));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(vec![yaml::parse(document, aliases)?])
+}
+
+fn is_only_comments(text: &str, from_line: usize) -> bool {
+    let mut lines = text.lines().skip(from_line.saturating_sub(1));
+    lines.next().is_some_and(|line| line.contains('#') || line.starts_with("...")) && lines.all(|line| !line.contains('{'))
+}
+
+/// The items of a typed list such as `ConfigMapList` may leave their `apiVersion` and kind to the `list`.
+fn collect(mut value: Value, list: Option<(&str, &str)>, objects: &mut Vec<Declared>) -> Result<(), String> {
+    let map = match &mut value {
+        Value::Null => return Ok(()),
+        Value::Array(items) => return items.drain(..).try_for_each(|item| collect(item, list, objects)),
+        Value::Object(map) if map.is_empty() => return Ok(()),
+        Value::Object(map) => map,
+        _ => return Err("expected a Kubernetes object, found plain text".into()),
+    };
+    if let Some((api_version, kind)) = list.filter(|_| !map.contains_key("kind") && !map.contains_key("apiVersion")) {
+        map.insert("apiVersion".into(), api_version.into());
+        map.insert("kind".into(), kind.into());
+    }
+    let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+    let kind = text(&value["kind"]).ok_or("the object has no `kind`")?;
+    let api_version = text(&value["apiVersion"]).ok_or_else(|| format!("the {kind} has no `apiVersion`"))?;
+    let name = text(&value["metadata"]["name"]);
+    if let Some(item_kind) = kind.strip_suffix("List").filter(|_| name.is_none() || value["items"].is_array()) {
+        return collect(value["items"].take(), Some((&api_version, item_kind)), objects);
+    }
+    let name = match name {
+        Some(name) => name,
+        // It got a new name on each install, so there is nothing to compare it with.
+        None if value["metadata"]["generateName"].is_string() => return Ok(()),
+        None => return Err(format!("the {kind} has no `metadata.name`, or one that is not a string")),
+    };
+    let namespace = match &value["metadata"]["namespace"] {
+        namespace @ (Value::Null | Value::String(_)) => text(namespace),
+        _ => return Err(format!("the `metadata.namespace` of {kind}/{name} is not a string; put it in quotes")),
+    };
+    let is_bad = |segment: &str| matches!(segment, "" | "." | "..") || segment.contains(['/', '%']);
+    if api_version.splitn(2, '/').chain([name.as_str()]).chain(namespace.as_deref()).any(is_bad) {
+        return Err(format!("{kind}/{name} has a name, namespace or apiVersion that no server accepts"));
+    }
+    objects.push(Declared { id: Identity { api_version, kind, namespace, name }, body: value });
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,128 @@
+//! An object as the server returns it.
+
+use std::fmt;
+
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::{Identity, annotation, as_map};
+
+/// `body` lacks `status`, which is never compared, and `managedFields`, which is often larger than
+/// the rest and seldom needed.
+#[derive(Clone, Debug)]
+pub struct Live {
+    pub body: Value,
+    pub managed: Vec<ManagedEntry>,
+}
+
+/// One entry of `metadata.managedFields`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ManagedEntry {
+    pub manager: String,
+    pub operation: String,
+    pub api_version: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    pub fields_type: String,
+    #[serde(rename = "fieldsV1", skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub subresource: String,
+}
+
+impl ManagedEntry {
+    pub fn is_apply(&self) -> bool {
+        self.operation == "Apply"
+    }
+
+    /// The `fieldsV1` tree.
+    pub fn field_set(&self) -> Map<String, Value> {
+        self.fields.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    }
+}
+
+impl Live {
+    /// The error gives a place and no more: serde's own message may quote a Secret.
+    pub fn parse(json: &[u8], id: &Identity) -> Result<Self, String> {
+        let mut live: Self =
+            serde_json::from_slice(json).map_err(|error| format!("the server's answer is not an object (at byte {})", error.column()))?;
+        if live.body["metadata"]["name"] != id.name.as_str() {
+            return Err("the server answered with something else than the object".to_owned());
+        }
+        // The items of a built-in list lack both.
+        let body = as_map(&mut live.body);
+        body.insert("apiVersion".into(), id.api_version.as_str().into());
+        body.insert("kind".into(), id.kind.as_str().into());
+        Ok(live)
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.body["metadata"]["resourceVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.body["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        !self.body["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    pub fn finalizers(&self) -> Vec<&str> {
+        self.body["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+    }
+
+    /// Why a person protected the object from repair, if one did.
+    pub fn hold(&self) -> Option<&str> {
+        annotation(&self.body, super::HOLD)
+    }
+}
+
+impl<'de> Deserialize<'de> for Live {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Level::Object)
+    }
+}
+
+/// Reads the object's own map or its `metadata`, setting aside what [`Live::body`] lacks.
+#[derive(Clone, Copy)]
+enum Level {
+    Object,
+    Metadata,
+}
+
+impl<'de> serde::de::DeserializeSeed<'de> for Level {
+    type Value = Live;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Live, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Level {
+    type Value = Live;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Live, A::Error> {
+        let (mut body, mut managed) = (Map::new(), Vec::new());
+        while let Some(key) = entries.next_key::<String>()? {
+            match (self, key.as_str()) {
+                (Self::Object, "status") => drop(entries.next_value::<serde::de::IgnoredAny>()?),
+                (Self::Object, "metadata") => {
+                    let metadata = entries.next_value_seed(Self::Metadata)?;
+                    managed = metadata.managed;
+                    body.insert(key, metadata.body);
+                }
+                (Self::Metadata, "managedFields") => managed = entries.next_value::<Option<_>>()?.unwrap_or_default(),
+                _ => drop(body.insert(key, entries.next_value()?)),
+            }
+        }
+        Ok(Live { body: Value::Object(body), managed })
+    }
+}

@@ -1,0 +1,107 @@
+//! What kind of actor stands behind a field manager's name.
+
+use globset::GlobMatcher;
+
+use super::live::{Live, ManagedEntry};
+use super::{RELEASE_NAME, annotation};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Helm, or whatever stands in for it.
+    Installer,
+    Person,
+    ControlPlane,
+    Controller,
+}
+
+// Names in lower case. A final `*` stands for any ending.
+const HELMS: &[&str] = &["helm", "helm-controller", "terraform-provider-helm*"];
+const FILE_APPLIERS: &[&str] =
+    &["kubectl-client-side-apply", "kubectl-last-applied", "kustomize-controller", "argocd-controller", "argocd-application-controller"];
+const PEOPLE: &[&str] = &[
+    "kubectl*",
+    "k9s*",
+    "oc",
+    "oc.exe",
+    // A browser's requests are named after the first word of its user agent.
+    "mozilla",
+    "dashboard*",
+    "kubernetes-dashboard*",
+    "headlamp*",
+    "octant",
+    "kubenav",
+    "aptakube",
+    "googlecloudconsole",
+    // Lens sends the user agent of its HTTP library.
+    "node-fetch",
+    "lens",
+    "openlens",
+    "freelens",
+    "vscode*",
+    "intellij*",
+];
+const CONTROL_PLANE: &[&str] = &[
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kube-scheduler",
+    "kubelet",
+    "cloud-controller-manager",
+    "clusterrole-aggregation-controller",
+    "k3s",
+    // Stands for whoever wrote the object before the server kept track.
+    "before-first-apply",
+];
+
+fn listed(names: &[&str], manager: &str) -> bool {
+    names.iter().any(|name| match name.strip_suffix('*') {
+        Some(prefix) => manager.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)),
+        None => manager.eq_ignore_ascii_case(name),
+    })
+}
+
+/// Whether the name is one that Helm is known to write under.
+pub fn is_helm(manager: &str) -> bool {
+    listed(HELMS, manager)
+}
+
+/// Assigns roles for one release, or for a plain manifest if `release` is `None`.
+#[derive(Clone, Copy)]
+pub struct Cast<'a> {
+    pub release: Option<&'a str>,
+    /// More managers that people drive.
+    pub people: &'a [GlobMatcher],
+}
+
+impl Cast<'_> {
+    pub fn role(&self, entry: &ManagedEntry, live: &Live) -> Role {
+        let name = entry.manager.as_str();
+        let installs = match self.release {
+            Some(_) => is_helm(name),
+            // Server-side `kubectl apply` shares its name with `kubectl scale`.
+            None => listed(FILE_APPLIERS, name) || (name == "kubectl" && entry.is_apply()),
+        };
+        if installs {
+            Role::Installer
+        } else if listed(PEOPLE, name) || self.people.iter().any(|glob| glob.is_match(name)) {
+            Role::Person
+        } else if listed(CONTROL_PLANE, name) {
+            Role::ControlPlane
+        } else if self.wrote_release_name(name, live) {
+            Role::Installer
+        } else {
+            Role::Controller
+        }
+    }
+
+    fn wrote_release_name(&self, manager: &str, live: &Live) -> bool {
+        self.release.is_some()
+            && annotation(&live.body, RELEASE_NAME) == self.release
+            && live.managed.iter().any(|entry| entry.manager == manager && owns_release_name(entry))
+    }
+}
+
+pub fn owns_release_name(entry: &ManagedEntry) -> bool {
+    let key = format!("f:{RELEASE_NAME}");
+    entry.fields.as_ref().is_some_and(|raw| raw.get().contains(&key))
+        && entry.field_set().get("f:metadata").is_some_and(|metadata| metadata["f:annotations"].get(&key).is_some())
+}

@@ -1,0 +1,134 @@
+//! The place of one value in an object, and how reports spell it.
+
+use std::fmt::{self, Write};
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Path(pub Vec<Step>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    Field(String),
+    Item(Item),
+}
+
+/// A list item. It has an index on each side that holds it, and so on at least one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Item {
+    /// Names and values of the fields that identify it; empty in a list without keys.
+    pub key: Vec<(String, String)>,
+    /// Counts from 1 among items that share a key.
+    pub twin: Option<usize>,
+    pub declared: Option<usize>,
+    pub live: Option<usize>,
+}
+
+impl Item {
+    /// The index that a printed path shows. The declared one, since that does not shift.
+    pub fn index(&self) -> usize {
+        self.declared.or(self.live).unwrap_or_default()
+    }
+}
+
+impl Step {
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::Field(name) => Some(name),
+            Self::Item(_) => None,
+        }
+    }
+
+    pub fn in_declared<'a>(&self, parent: &'a Value) -> &'a Value {
+        match self {
+            Self::Field(name) => &parent[name],
+            Self::Item(item) => item.declared.map_or(&Value::Null, |index| &parent[index]),
+        }
+    }
+
+    pub fn in_live<'a>(&self, parent: &'a Value) -> &'a Value {
+        match self {
+            Self::Field(name) => &parent[name],
+            Self::Item(item) => item.live.map_or(&Value::Null, |index| &parent[index]),
+        }
+    }
+}
+
+impl Path {
+    /// Whether the path begins with these fields, where `*` stands for any one step.
+    pub fn starts_with(&self, fields: &[&str]) -> bool {
+        self.0.len() >= fields.len() && self.0.iter().zip(fields).all(|(step, field)| *field == "*" || step.field() == Some(field))
+    }
+
+    pub fn is(&self, fields: &[&str]) -> bool {
+        self.0.len() == fields.len() && self.starts_with(fields)
+    }
+
+    /// The key, if this is an annotation of the object or of a template in it.
+    pub fn annotation(&self) -> Option<&str> {
+        match self.0.as_slice() {
+            [.., parent, key] if parent.field() == Some("annotations") => key.field(),
+            _ => None,
+        }
+    }
+
+    /// An RFC 6901 pointer into the live object, or into the declared one for an item that is gone.
+    pub fn pointer(&self) -> String {
+        self.0.iter().fold(String::new(), |mut pointer, step| {
+            let _ = match step {
+                Step::Field(name) => write!(pointer, "/{}", name.replace('~', "~0").replace('/', "~1")),
+                Step::Item(item) => write!(pointer, "/{}", item.live.unwrap_or_else(|| item.index())),
+            };
+            pointer
+        })
+    }
+
+    /// The path without live indexes, which lets it be recognised in another state of the object.
+    pub fn without_positions(&self) -> Self {
+        let forget = |step: &Step| match step {
+            Step::Field(_) => step.clone(),
+            Step::Item(item) => Step::Item(Item {
+                key: item.key.clone(),
+                twin: item.twin.filter(|nth| *nth > 1),
+                declared: item.declared.filter(|_| item.key.is_empty()),
+                live: None,
+            }),
+        };
+        Self(self.0.iter().map(forget).collect())
+    }
+}
+
+/// Whether `text` can be printed without quotes, given the punctuation that is safe where it stands.
+fn is_bare(text: &str, punctuation: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
+}
+
+fn write_word(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+    if is_bare(text, "_-./:@+") { f.write_str(text) } else { write!(f, "{}", Value::from(text)) }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Field(name) if !is_bare(name, "_-") => write!(f, "[{}]", Value::from(name.as_str()))?,
+                Step::Field(name) if depth == 0 => f.write_str(name)?,
+                Step::Field(name) => write!(f, ".{name}")?,
+                Step::Item(item) if item.key.is_empty() => write!(f, "[{}]", item.index())?,
+                Step::Item(item) => {
+                    for (position, (name, value)) in item.key.iter().enumerate() {
+                        f.write_char(if position == 0 { '[' } else { ',' })?;
+                        write_word(f, name)?;
+                        f.write_char('=')?;
+                        write_word(f, value)?;
+                    }
+                    if let Some(nth) = item.twin {
+                        write!(f, ",#{nth}")?;
+                    }
+                    f.write_char(']')?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

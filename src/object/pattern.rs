@@ -1,0 +1,266 @@
+//! Paths as rules write them: the report's spelling or a JSON pointer, with `*` for any key or item.
+
+use serde_json::Value;
+
+use super::path::{Item, Path, Step};
+use super::plain_text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern(Vec<Part>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Part {
+    Any,
+    Field(String),
+    Index(usize),
+    Key {
+        fields: Vec<(String, String)>,
+        twin: Option<usize>,
+    },
+    /// A pointer's token, which does not say whether it is a key or an index.
+    Token(String),
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("bad path `{text}`: expected {expected} at character {position}")]
+pub struct PatternError {
+    text: String,
+    expected: &'static str,
+    position: usize,
+}
+
+impl Pattern {
+    pub fn parse(text: &str) -> Result<Self, PatternError> {
+        let text = text.trim();
+        if text.starts_with('/') {
+            return Self::pointer(text, true);
+        }
+        let mut reader = Reader { text, rest: text.strip_prefix('.').unwrap_or(text) };
+        let mut parts = Vec::new();
+        while parts.is_empty() || !reader.rest.is_empty() {
+            parts.push(if reader.skip("[") {
+                reader.bracket()?
+            } else if parts.is_empty() || reader.skip(".") {
+                reader.name()?
+            } else {
+                return Err(reader.expected("`.` or `[`"));
+            });
+        }
+        Ok(Self(parts))
+    }
+
+    /// Several paths between commas. A comma inside brackets belongs to its path.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>, PatternError> {
+        let mut patterns = Vec::new();
+        let (mut start, mut bracketed, mut quoted, mut escaped) = (0, false, false, false);
+        for (at, c) in text.char_indices() {
+            match c {
+                _ if escaped => escaped = false,
+                '\\' if quoted => escaped = true,
+                '"' if bracketed => quoted = !quoted,
+                '[' | ']' if !quoted => bracketed = c == '[',
+                ',' if !bracketed => {
+                    patterns.push(Self::parse(&text[start..at])?);
+                    start = at + 1;
+                }
+                _ => {}
+            }
+        }
+        if patterns.is_empty() || !text[start..].trim().is_empty() {
+            patterns.push(Self::parse(&text[start..])?);
+        }
+        Ok(patterns)
+    }
+
+    /// An RFC 6901 pointer. Other tools' pointers have no `wildcards`.
+    pub fn pointer(text: &str, wildcards: bool) -> Result<Self, PatternError> {
+        let Some(tokens) = text.strip_prefix('/') else {
+            return Err(Reader { text, rest: text }.expected("`/`"));
+        };
+        if let Some((at, _)) = text.match_indices('~').find(|(at, _)| !text[at + 1..].starts_with(['0', '1'])) {
+            return Err(Reader { text, rest: &text[at..] }.expected("`~0` or `~1`"));
+        }
+        let part = |token: &str| match token {
+            "*" if wildcards => Part::Any,
+            _ => Part::Token(token.replace("~1", "/").replace("~0", "~")),
+        };
+        Ok(Self(tokens.split('/').map(part).collect()))
+    }
+
+    /// Whether `path` is at or below this pattern. The two sides let a key select in a list that has none.
+    pub fn covers(&self, path: &Path, mut declared: &Value, mut live: &Value) -> bool {
+        self.0.len() <= path.0.len()
+            && self.0.iter().zip(&path.0).enumerate().all(|(depth, (part, step))| {
+                let is_secret_data = depth == 0 && declared["kind"] == "Secret" && step.field() == Some("data");
+                (declared, live) = (step.in_declared(declared), step.in_live(live));
+                match (part, step) {
+                    (Part::Any, _) => true,
+                    (Part::Field(name) | Part::Token(name), Step::Field(field)) => {
+                        name == field || (is_secret_data && name == "stringData")
+                    }
+                    (_, Step::Item(item)) => part.selects(item, [declared, live]),
+                    (_, Step::Field(_)) => false,
+                }
+            })
+    }
+}
+
+impl Part {
+    fn selects(&self, item: &Item, sides: [&Value; 2]) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Field(_) => false,
+            Self::Index(index) => *index == item.index(),
+            Self::Token(token) => token.parse().is_ok_and(|index| [item.declared, item.live].contains(&Some(index))),
+            Self::Key { fields, twin } => {
+                twin.is_none_or(|nth| nth == item.twin.unwrap_or(1))
+                    && fields.iter().all(|field @ (name, value)| {
+                        item.key.contains(field) || sides.iter().any(|side| side.get(name).is_some_and(|found| plain_text(found) == *value))
+                    })
+            }
+        }
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    rest: &'a str,
+}
+
+impl<'a> Reader<'a> {
+    fn expected(&self, expected: &'static str) -> PatternError {
+        let position = self.text[..self.text.len() - self.rest.len()].chars().count() + 1;
+        PatternError { text: self.text.chars().take(200).collect(), expected, position }
+    }
+
+    fn skip(&mut self, token: &str) -> bool {
+        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn until(&mut self, ends: &str) -> &'a str {
+        let end = self.rest.find(|c: char| ends.contains(c)).unwrap_or(self.rest.len());
+        let taken;
+        (taken, self.rest) = self.rest.split_at(end);
+        taken
+    }
+
+    fn name(&mut self) -> Result<Part, PatternError> {
+        if self.rest.starts_with('*') && self.rest[1..].chars().next().is_none_or(|c| c == '.' || c == '[') {
+            self.skip("*");
+            return Ok(Part::Any);
+        }
+        match self.until(".[]\"',* \t\n") {
+            "" => Err(self.expected("a field name")),
+            name => Ok(Part::Field(name.to_owned())),
+        }
+    }
+
+    /// A bare or quoted word, and whether it was quoted.
+    fn word(&mut self) -> Result<(String, bool), PatternError> {
+        if self.rest.starts_with('"') {
+            let mut strings = serde_json::Deserializer::from_str(self.rest).into_iter::<String>();
+            let word = strings.next().and_then(Result::ok).ok_or_else(|| self.expected("a closed JSON string"))?;
+            self.rest = &self.rest[strings.byte_offset()..];
+            return Ok((word, true));
+        }
+        if self.skip("'") {
+            let word = self.until("'").to_owned();
+            return if self.skip("'") { Ok((word, true)) } else { Err(self.expected("a closing `'`")) };
+        }
+        match self.until("=,[]").trim() {
+            "" => Err(self.expected("an index, `*`, a quoted key or `name=value`")),
+            word => Ok((word.to_owned(), false)),
+        }
+    }
+
+    fn bracket(&mut self) -> Result<Part, PatternError> {
+        let (word, quoted) = self.word()?;
+        let part = if self.skip("=") {
+            self.key(word)?
+        } else if quoted {
+            Part::Field(word)
+        } else if word == "*" {
+            Part::Any
+        } else {
+            // A shell takes the quotes off `["example.com/owner"]`.
+            word.parse().map_or(Part::Field(word), Part::Index)
+        };
+        if self.skip("]") { Ok(part) } else { Err(self.expected("`]`")) }
+    }
+
+    fn key(&mut self, mut name: String) -> Result<Part, PatternError> {
+        let mut fields = Vec::new();
+        loop {
+            let (value, quoted) = self.word()?;
+            if quoted || value != "*" {
+                fields.push((name, value));
+            }
+            if self.skip(",#") {
+                let nth = self.until("]").parse().map_err(|_| self.expected("a number after `#`"))?;
+                return Ok(Part::Key { fields, twin: Some(nth) });
+            }
+            if !self.skip(",") {
+                return Ok(Part::Key { fields, twin: None });
+            }
+            name = self.word()?.0;
+            if !self.skip("=") {
+                return Err(self.expected("`=`"));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn covers(pattern: &str) -> bool {
+        let item = Item { key: vec![("name".into(), "web".into())], twin: None, declared: Some(0), live: Some(1) };
+        let path = Path(vec![Step::Field("pods".into()), Step::Item(item), Step::Field("a.b/c".into())]);
+        let declared = json!({"pods": [{"name": "web", "tier": 1}]});
+        Pattern::parse(pattern).unwrap().covers(&path, &declared, &Value::Null)
+    }
+
+    #[test]
+    fn every_spelling_covers_its_field() {
+        for pattern in [
+            "pods",
+            ".pods[*]",
+            "pods[0]",
+            "pods.*.*",
+            "pods[tier=1]",
+            "pods[name=*]",
+            r#"pods[name="web",#1]["a.b/c"]"#,
+            "pods[name=web]['a.b/c']",
+            "pods[name=web][a.b/c]",
+            "/pods/1/a.b~1c",
+            "/pods/*",
+        ] {
+            assert!(covers(pattern), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn neighbours_are_not_covered() {
+        for pattern in ["pod", "pods[1]", "pods[name=db]", "pods[name=web,#2]", "pods[*].a", "pods.*.*.deeper", "/pods/2"] {
+            assert!(!covers(pattern), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn errors_name_the_place() {
+        assert_eq!(Pattern::parse("a[b=c").unwrap_err().to_string(), "bad path `a[b=c`: expected `]` at character 6");
+        for text in ["", "a..b", "a[]", "a]", "a b", "a.b*", "/a~2", r#"a["b]"#] {
+            assert!(Pattern::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_list_splits_outside_brackets_only() {
+        let found = Pattern::parse_list(r#"ports[port=80,protocol=TCP], data["a],b"],"#).unwrap();
+        let expected = ["ports[port=80,protocol=TCP]", r#"data["a],b"]"#].map(|text| Pattern::parse(text).unwrap());
+        assert_eq!(found, expected);
+    }
+}

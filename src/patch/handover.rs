@@ -1,0 +1,113 @@
+//! Gives declared fields back to a Helm that applies server-side, so that its next upgrade meets no conflict.
+//!
+//! A patch or a create is recorded as an `Update`, which Helm's `Apply` conflicts with although the
+//! manager is the same. Moving the fields takes a request of its own: within the same one, the server
+//! would add the `Update` again.
+
+use serde_json::{Map, Value, json};
+
+use crate::object::live::{Live, ManagedEntry};
+use crate::object::manager::{Cast, Role};
+use crate::object::ownership::ItemFinder;
+
+type FieldSet = Map<String, Value>;
+
+fn is_own(entry: &ManagedEntry, manager: &str) -> bool {
+    entry.manager == manager && entry.subresource.is_empty()
+}
+
+/// Whether a write of ours is still recorded apart from Helm's apply.
+pub fn is_pending(live: &Live, manager: &str) -> bool {
+    live.managed.iter().any(|entry| is_own(entry, manager) && !entry.is_apply())
+}
+
+/// The patch that moves the fields, or `None` if they are where they belong.
+///
+/// `applied` is the server's answer to a dry run of Helm's apply, which says what Helm should own.
+/// Fields that the apply would change are excused ones, and stay with their owners.
+pub fn plan(live: &Live, applied: Option<&Live>, manager: &str, cast: Cast<'_>) -> Option<Vec<u8>> {
+    let own_apply = |object: &'_ Live| object.managed.iter().find(|entry| is_own(entry, manager) && entry.is_apply()).cloned();
+    let own_updates = || live.managed.iter().filter(|entry| is_own(entry, manager) && !entry.is_apply());
+    let model = applied.and_then(own_apply);
+    let mut taken = FieldSet::new();
+    match applied.zip(model.as_ref()) {
+        Some((applied, model)) => taken = agreeing(&model.field_set(), &live.body, &applied.body),
+        None => own_updates().for_each(|entry| unite(&mut taken, &entry.field_set())),
+    }
+
+    let current = own_apply(live);
+    let mut owned = current.as_ref().map(ManagedEntry::field_set).unwrap_or_default();
+    let mut has_changed = own_updates().next().is_some();
+    let owned_before = owned.clone();
+    unite(&mut owned, &taken);
+    has_changed |= owned != owned_before;
+    let template = current.or(model).or_else(|| own_updates().next().cloned())?;
+    let mut entries = vec![with_fields(&ManagedEntry { operation: "Apply".into(), ..template }, owned)];
+
+    for entry in live.managed.iter().filter(|entry| !is_own(entry, manager)) {
+        let mut fields = entry.field_set();
+        if entry.subresource != "status" && (cast.role(entry, live) == Role::Person || entry.manager == "before-first-apply") {
+            has_changed |= subtract(&mut fields, &taken);
+        }
+        if !fields.is_empty() {
+            entries.push(with_fields(entry, fields));
+        }
+    }
+    has_changed.then(|| super::guarded(live, [json!({"op": "add", "path": "/metadata/managedFields", "value": entries})]))
+}
+
+fn with_fields(entry: &ManagedEntry, fields: FieldSet) -> Value {
+    let mut entry = serde_json::to_value(ManagedEntry { fields: None, ..entry.clone() }).unwrap_or_default();
+    entry["fieldsV1"] = Value::Object(fields);
+    entry
+}
+
+/// The part of `set` in which the two objects agree.
+fn agreeing(set: &FieldSet, live: &Value, applied: &Value) -> FieldSet {
+    let mut finders = [ItemFinder::new(live), ItemFinder::new(applied)];
+    let mut kept = FieldSet::new();
+    for (key, below) in set {
+        let mut find = |side: usize, parent| -> &Value {
+            let parent: &Value = parent;
+            match key.strip_prefix("f:") {
+                Some(name) => &parent[name],
+                None => finders[side].find(key).first().map_or(&Value::Null, |index| &parent[*index]),
+            }
+        };
+        let (live, applied) = (find(0, live), find(1, applied));
+        let Some(below) = below.as_object() else { continue };
+        if live == applied {
+            kept.insert(key.clone(), Value::Object(below.clone()));
+        } else if !live.is_null() {
+            let below = agreeing(below, live, applied);
+            kept.extend((!below.is_empty()).then(|| (key.clone(), Value::Object(below))));
+        }
+    }
+    kept
+}
+
+fn unite(set: &mut FieldSet, more: &FieldSet) {
+    for (key, added) in more {
+        match (set.get_mut(key), added) {
+            (Some(Value::Object(below)), Value::Object(added)) => {
+                // A leaf is a member itself, which a node with children says with a dot.
+                if below.is_empty() != added.is_empty() {
+                    below.insert(".".into(), json!({}));
+                }
+                unite(below, added);
+            }
+            _ => drop(set.insert(key.clone(), added.clone())),
+        }
+    }
+}
+
+/// Returns whether anything was taken.
+fn subtract(set: &mut FieldSet, taken: &FieldSet) -> bool {
+    let mut has_changed = false;
+    set.retain(|key, below| {
+        let (Value::Object(below), Some(Value::Object(taken))) = (below, taken.get(key)) else { return true };
+        has_changed |= below.is_empty() || subtract(below, taken);
+        !below.is_empty()
+    });
+    has_changed
+}

@@ -1,0 +1,131 @@
+//! `diff.comparePatches` of a `fleet.yaml`. Fleet matches the three parts of an entry in three ways, and so do we.
+
+use std::str::FromStr;
+
+use serde::Deserialize;
+
+use super::file::Parsed;
+use super::flux::Pointer;
+use super::selector::{Matcher, Property, Selector, glob};
+use super::{Cover, Edits, Rule, Rules};
+use crate::object::group_of;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Bundle {
+    helm: Option<Helm>,
+    diff: Option<Diff>,
+    target_customizations: Option<Vec<Customization>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Helm {
+    release_name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Customization {
+    diff: Option<Diff>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Diff {
+    compare_patches: Option<Vec<ComparePatch>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct ComparePatch {
+    api_version: String,
+    kind: String,
+    name: String,
+    namespace: String,
+    json_pointers: Vec<Parsed<Pointer>>,
+    operations: Vec<Operation>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Operation {
+    op: Parsed<Op>,
+    path: Option<Parsed<Pointer>>,
+    #[serde(rename = "value")]
+    _value: Option<serde::de::IgnoredAny>,
+}
+
+#[derive(PartialEq, Eq)]
+enum Op {
+    Remove,
+    Ignore,
+}
+
+impl FromStr for Op {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "remove" => Ok(Self::Remove),
+            "ignore" => Ok(Self::Ignore),
+            _ => Err(format!("the operation `{text}` cannot be honoured; only `remove` and `ignore` can")),
+        }
+    }
+}
+
+pub fn add(rules: &mut Rules, file: &str, bundle: &Bundle) -> Result<(), String> {
+    if let Some(index) = bundle.target_customizations.iter().flatten().position(|target| target.diff.is_some()) {
+        return Err(format!(
+            "targetCustomizations[{index}].diff cannot be honoured, since only Fleet knows which target this cluster is; move it to the top"
+        ));
+    }
+    let release = bundle.helm.as_ref().and_then(|helm| helm.release_name.as_deref()).filter(|name| !name.is_empty());
+    let scope = || Selector::default().and(Property::OwnRelease, release.map(Matcher::exact));
+    let patches = bundle.diff.iter().filter_map(|diff| diff.compare_patches.as_ref()).flatten();
+    for (index, patch) in patches.enumerate() {
+        let origin = format!("diff.comparePatches[{index}]");
+        let parts = patch.parts(&scope).map_err(|problem| format!("{origin}: {problem}"))?;
+        let rule = |(selector, cover)| (Rule::new(format!("{origin} of {file}"), selector), cover);
+        rules.ignore.extend(parts.into_iter().map(rule));
+    }
+    Ok(())
+}
+
+fn removing<'a>(pointers: impl Iterator<Item = &'a Parsed<Pointer>>) -> Cover {
+    let paths: Option<Vec<_>> = pointers.map(|pointer| pointer.0.0.clone()).collect();
+    paths.map_or(Cover { absence: false, edits: Some(Edits::default()) }, Cover::paths)
+}
+
+impl ComparePatch {
+    fn parts(&self, scope: &impl Fn() -> Selector) -> Result<Vec<(Selector, Cover)>, String> {
+        let if_given = |text: &str| (!text.is_empty()).then(|| Matcher::exact(text));
+        let exactly = |name| {
+            scope()
+                .and(Property::ApiVersion, Some(Matcher::exact(&self.api_version)))
+                .and(Property::Kind, Some(Matcher::exact(&self.kind)))
+                .and(Property::Namespace, Some(Matcher::exact(&self.namespace)))
+                .and(Property::Name, name)
+        };
+        let operations = |op| self.operations.iter().filter(move |operation| operation.op.0 == op);
+        let mut parts = Vec::new();
+        if !self.json_pointers.is_empty() {
+            let selector = scope()
+                .and(Property::Group, Some(Matcher::Glob(glob(group_of(&self.api_version), false)?)))
+                .and(Property::Kind, Some(Matcher::Glob(glob(&self.kind, false)?)))
+                .and(Property::Name, if_given(&self.name))
+                .and(Property::Namespace, if_given(&self.namespace));
+            parts.push((selector, removing(self.json_pointers.iter())));
+        }
+        if operations(Op::Remove).any(|operation| operation.path.is_none()) {
+            return Err("the operation `remove` needs a `path`".to_owned());
+        }
+        if operations(Op::Remove).next().is_some() {
+            let pointers = operations(Op::Remove).filter_map(|operation| operation.path.as_ref());
+            parts.push((exactly(Some(Matcher::exact(&self.name))), removing(pointers)));
+        }
+        if operations(Op::Ignore).next().is_some() {
+            parts.push((exactly(Some(Matcher::regex(&self.name)?)), Cover { absence: true, edits: None }));
+        }
+        Ok(parts)
+    }
+}

@@ -1,0 +1,90 @@
+//! Which objects a rule is about.
+
+use globset::{GlobBuilder, GlobMatcher};
+use regex_lite::Regex;
+
+use super::labels::LabelSelector;
+use crate::object::Declared;
+
+/// All of its conditions must hold.
+#[derive(Debug, Default)]
+pub struct Selector {
+    conditions: Vec<(Property, Matcher)>,
+    pub labels: LabelSelector,
+    pub annotations: LabelSelector,
+    /// Whether it spells out one kind, which lets `recreate` delete what holds data.
+    pub names_kind: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Property {
+    Release,
+    /// A release, if there is one: with `--manifest`, the condition holds.
+    OwnRelease,
+    ApiVersion,
+    Group,
+    Version,
+    Kind,
+    Namespace,
+    Name,
+}
+
+#[derive(Clone, Debug)]
+pub enum Matcher {
+    OneOf(Vec<String>),
+    Glob(GlobMatcher),
+    Regex(Regex),
+}
+
+pub fn glob(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
+    // Compiling a glob panics if its automaton grows too large.
+    if text.len() > 512 {
+        return Err("a glob is longer than 512 characters".to_owned());
+    }
+    let glob = GlobBuilder::new(text).case_insensitive(any_case).build();
+    glob.map(|glob| glob.compile_matcher()).map_err(|error| format!("bad glob `{text}`: {}", error.kind()))
+}
+
+impl Matcher {
+    pub fn exact(text: &str) -> Self {
+        Self::OneOf(vec![text.to_owned()])
+    }
+
+    pub fn regex(text: &str) -> Result<Self, String> {
+        Regex::new(text).map(Self::Regex).map_err(|error| format!("bad regular expression `{text}`: {error}"))
+    }
+
+    fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::OneOf(choices) => choices.iter().any(|choice| choice == text),
+            Self::Glob(glob) => glob.is_match(text),
+            Self::Regex(regex) => regex.is_match(text),
+        }
+    }
+}
+
+impl Selector {
+    pub fn and(mut self, property: Property, matcher: Option<Matcher>) -> Self {
+        self.conditions.extend(matcher.map(|matcher| (property, matcher)));
+        self
+    }
+
+    pub fn is_unconditional(&self) -> bool {
+        self.conditions.is_empty()
+    }
+
+    pub fn selects(&self, release: Option<&str>, declared: &Declared) -> bool {
+        let Declared { id, body } = declared;
+        self.conditions.iter().all(|(property, matcher)| match property {
+            Property::Release => matcher.matches(release.unwrap_or_default()),
+            Property::OwnRelease => release.is_none_or(|name| matcher.matches(name)),
+            Property::ApiVersion => matcher.matches(&id.api_version),
+            Property::Group => matcher.matches(id.group()),
+            Property::Version => matcher.matches(id.version()),
+            Property::Kind => matcher.matches(&id.kind),
+            Property::Namespace => matcher.matches(id.namespace.as_deref().unwrap_or_default()),
+            Property::Name => matcher.matches(&id.name),
+        }) && self.labels.matches(|key| body["metadata"]["labels"][key].as_str())
+            && self.annotations.matches(|key| body["metadata"]["annotations"][key].as_str())
+    }
+}
