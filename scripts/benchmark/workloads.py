@@ -1,0 +1,136 @@
+"""The workloads. Each prepares the cluster and returns the two commands to time."""
+
+import functools
+import os
+import urllib.parse
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from benchmark.delay import DelayRelay
+from benchmark.lab import Command, Lab
+from benchmark.measure import Contest
+from benchmark.releases import LARGE, MEDIUM, SMALL, Size, install, upgrade_arguments
+
+ROUND_TRIP = 0.05
+RELEASES = 40
+STRANGERS = 10_000
+CORES = os.cpu_count() or 1
+
+# The baseline at its best: server-side and concurrent. kubectl exits with 1 for any difference,
+# and with more for an error.
+KUBECTL_DIFF = """
+helm get manifest "$0" --namespace "$0" |
+  kubectl diff --namespace "$0" --server-side --force-conflicts --concurrency 8 --filename -
+((PIPESTATUS[0] == 0 && PIPESTATUS[1] <= 1))
+"""
+
+
+def check_of(
+    lab: Lab, name: str, size: Size, rounds: int, drifted: int = 0, kubeconfig: Path | None = None
+) -> Contest:
+    """Returns the contest over one installed release."""
+    check = [str(lab.binary), "check", name, "--namespace", name, "--output", "json"]
+    return Contest(
+        ours=Command(check, [2 if drifted else 0], kubeconfig),
+        baseline=Command(["bash", "-c", KUBECTL_DIFF, name], kubeconfig=kubeconfig),
+        objects=size.objects,
+        drifted=drifted,
+        rounds=rounds,
+    )
+
+
+@functools.cache
+def large_release(lab: Lab) -> str:
+    """Installs the release that two workloads share, and returns its name."""
+    install(lab, "large", LARGE)
+    return "large"
+
+
+def small(lab: Lab) -> Contest:
+    """One small release"""
+    install(lab, "small", SMALL)
+    return check_of(lab, "small", SMALL, rounds=9)
+
+
+def large(lab: Lab) -> Contest:
+    """One large release"""
+    return check_of(lab, large_release(lab), LARGE, rounds=5)
+
+
+def distant(lab: Lab) -> Contest:
+    """The large release, 50 ms away"""
+    relay = DelayRelay(urllib.parse.urlsplit(lab.cluster.url).port or 443, ROUND_TRIP)
+    kubeconfig = lab.kubeconfig_for(f"https://127.0.0.1:{relay.port}")
+    return check_of(lab, large_release(lab), LARGE, rounds=3, kubeconfig=kubeconfig)
+
+
+def drifted(lab: Lab) -> Contest:
+    """A large release with five hand edits"""
+    install(lab, "drifted", LARGE)
+    edits = [
+        "set resources deployment/drifted-service-0 --requests memory=512M",
+        "set env deployment/drifted-service-1 DEBUG=true",
+        'patch configmap/drifted-service-2 --patch {"data":{"mode":"slow"}}',
+        "delete service/drifted-service-3",
+        "label alarm/drifted-agent-0 --overwrite app.kubernetes.io/version=2",
+    ]
+    for edit in edits:
+        lab.output("kubectl", "--namespace", "drifted", *edit.split())
+    return check_of(lab, "drifted", LARGE, rounds=5, drifted=len(edits))
+
+
+def upgrade(lab: Lab) -> Contest:
+    """An `upgrade` of a large release that changes nothing"""
+    # Each has a release of its own, since Helm makes a revision every time.
+    ours = [str(lab.binary), "upgrade", *upgrade_arguments("ours", LARGE), "--output", "json"]
+    helms = ["helm", "upgrade", "--install", *upgrade_arguments("helms", LARGE)]
+    lab.output(*ours)
+    lab.output(*helms)
+    return Contest(Command(ours), Command(helms), objects=LARGE.objects, rounds=3)
+
+
+def many(lab: Lab) -> Contest:
+    """40 releases in 40 namespaces"""
+    names = [f"many-{number}" for number in range(RELEASES)]
+    # The label leaves out the releases of other workloads.
+    label = "workload=many"
+    # The first alone, as it may have to create the chart's CustomResourceDefinition.
+    install(lab, names[0], MEDIUM, "--labels", label)
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(lambda name: install(lab, name, MEDIUM, "--labels", label), names[1:]))
+    check = [str(lab.binary), "check", "--all-namespaces", "--selector", label, "--output", "json"]
+    every_release = f"""
+        helm list --all-namespaces --selector {label} --short |
+          xargs -n 1 -P {2 * CORES} bash -c "$0"
+    """
+    baseline = Command(["bash", "-o", "pipefail", "-c", every_release, KUBECTL_DIFF])
+    return Contest(Command(check), baseline, objects=RELEASES * MEDIUM.objects, rounds=3)
+
+
+def stranger(number: int) -> tuple[str, object]:
+    """Returns an object of another release, and its path. Its kind and label match ours."""
+    plural, content = [
+        ("configmaps", {"data": {"text": "x" * 500}}),
+        ("secrets", {"stringData": {"text": "x" * 500}}),
+        ("serviceaccounts", {}),
+    ][number % 3]
+    metadata = {"name": f"other-{number}", "labels": {"app.kubernetes.io/managed-by": "Helm"}}
+    return f"/api/v1/namespaces/crowded/{plural}", {"metadata": metadata, **content}
+
+
+def crowded(lab: Lab) -> Contest:
+    """One small release among 10,000 objects of others"""
+    install(lab, "crowded", SMALL)
+    objects = [stranger(number) for number in range(STRANGERS)]
+    writers = 8
+    with ThreadPoolExecutor(writers) as pool:
+        list(pool.map(lab.create_all, [objects[start::writers] for start in range(writers)]))
+    return check_of(lab, "crowded", SMALL, rounds=9)
+
+
+# Those that fill the cluster come last. A docstring is its workload's line in the table.
+WORKLOADS: dict[str, Callable[[Lab], Contest]] = {
+    workload.__name__: workload
+    for workload in (small, large, distant, drifted, upgrade, many, crowded)
+}
