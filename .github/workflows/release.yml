@@ -1,0 +1,89 @@
+# A tag vVERSION makes a draft release. Run by hand, it builds the same files and publishes none.
+name: Release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    uses: ./.github/workflows/test.yml
+
+  from-source:
+    name: Install from source
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    env:
+      CARGO_TARGET_DIR: ${{ github.workspace }}/target
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - name: The tag names the version
+        if: github.ref_type == 'tag'
+        run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - name: As a Helm plugin, built by its hook
+        run: |
+          git switch --create candidate
+          tools=$(scripts/tools helm4)
+          "$tools/helm4" plugin install "file://$PWD" --verify=false
+          "$tools/helm4" drift --version
+      - name: With cargo, from git
+        run: |
+          cargo install --locked --git "file://$PWD" --root "$RUNNER_TEMP/git" helm-drift
+          "$RUNNER_TEMP/git/bin/helm-drift" --version
+      - name: With cargo, from the crate
+        run: |
+          cargo package --locked --no-verify
+          tar -xzf target/package/helm-drift-*.crate -C "$RUNNER_TEMP"
+          cargo install --locked --path "$RUNNER_TEMP"/helm-drift-* --root "$RUNNER_TEMP/crate"
+          "$RUNNER_TEMP/crate/bin/helm-drift" --version
+
+  plugin:
+    name: Plugin archive on ${{ matrix.runner }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 40
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: scripts/package plugin
+      - uses: actions/upload-artifact@v4
+        with:
+          name: plugin-${{ matrix.runner }}
+          path: dist/*.tar.gz
+          if-no-files-found: error
+
+  publish:
+    needs: [test, from-source, plugin]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: plugin-*
+          merge-multiple: true
+          path: dist
+      - name: Add the collection and the checksums
+        run: scripts/package collection
+      - name: Draft the release
+        if: github.ref_type == 'tag'
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: gh release create "$GITHUB_REF_NAME" dist/* --draft --verify-tag --generate-notes
