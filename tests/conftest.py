@@ -10,6 +10,8 @@ import pytest
 from support.cluster import Cluster, cluster_folder
 from support.sandbox import Sandbox
 
+pytest.register_assert_rewrite("support.verdicts")
+
 CLUSTER_FOLDER = pytest.StashKey[Path]()
 DEFAULT_HELM = 4
 
@@ -60,3 +62,10 @@ def sandbox(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Sandbox]
     helm_major = request.getfixturevalue("each_helm") if "each_helm" in wanted else DEFAULT_HELM
     with ExitStack() as cleanup:
         yield Sandbox(plane, tmp_path, helm_major, cleanup)
+
+
+@pytest.fixture(scope="module")
+def module_sandbox(cluster: Cluster, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Sandbox]:
+    """One for all the tests of a module, which may then share a release that none of them edits."""
+    with ExitStack() as cleanup:
+        yield Sandbox(cluster, tmp_path_factory.mktemp("module"), DEFAULT_HELM, cleanup)
