@@ -88,7 +88,9 @@ def check_as_admin(sandbox, cases):
         name: {
             "state": entry["state"],
             "drift": {
-                change["path"]: reported_change(change, wanted.get(name, {}).get(change["path"], {}))
+                change["path"]: reported_change(
+                    change, wanted.get(name, {}).get(change["path"], {})
+                )
                 for change in entry.get("changes", [])
             },
             "excused": excuses(entry),
@@ -147,7 +149,11 @@ def fix(sandbox, scenario, before):
     blocked = {case.name for case in scenario.cases if case.blocked}
     code = 2 if blocked else 0
     actions = {
-        case.name: "blocked" if case.blocked else "created" if case.state == "missing" else "patched"
+        case.name: "blocked"
+        if case.blocked
+        else "created"
+        if case.state == "missing"
+        else "patched"
         for case in filter(is_drifted, scenario.cases)
     }
     fixed = objects(report_of(sandbox.drift("fix", "app", "-o", "json"), code))
@@ -162,7 +168,7 @@ def fix(sandbox, scenario, before):
 def upgrade(sandbox, scenario, chart):
     for case in scenario.cases:
         if case.blocked:
-            sandbox.kubectl("patch", case.name, "--type=merge", "-p={metadata: {finalizers: null}}")
+            sandbox.kubectl("patch", case.name, "--type=merge", "-p=metadata: {finalizers: null}")
             sandbox.kubectl("delete", case.name, "--ignore-not-found")
     is_forced = scenario.conflicts_after_fix and sandbox.helm_major == 4
     sandbox.helm("upgrade", "app", chart, *(["--force-conflicts"] if is_forced else []))

@@ -31,7 +31,7 @@ cases:
       rules: []
     edit: |
       kubectl patch $OBJECT --field-manager access-operator \
-        -p '{rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]}'
+        -p 'rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]'
     drift:
       rules[0]: {live: {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}}
 
@@ -53,7 +53,7 @@ cases:
       metadata: {name: deny-all}
       spec: {podSelector: {}, policyTypes: [Ingress]}
     edit: |
-      kubectl patch $OBJECT --field-manager policy-operator -p '{spec: {ingress: [{}]}}'
+      kubectl patch $OBJECT --field-manager policy-operator -p 'spec: {ingress: [{}]}'
     drift:
       spec.ingress[0]: {live: {}, by: policy-operator}
 
@@ -80,7 +80,7 @@ cases:
       spec: {podSelector: {}, policyTypes: [Ingress, Egress]}
     edit: |
       kubectl patch $OBJECT \
-        -p '{spec: {podSelector: {matchLabels: {app: none}}, policyTypes: [Ingress]}}'
+        -p 'spec: {podSelector: {matchLabels: {app: none}}, policyTypes: [Ingress]}'
     drift:
       spec.podSelector.matchLabels.app: {live: none}
       spec.policyTypes[1]: {desired: Egress}

@@ -40,7 +40,7 @@ cases:
       metadata: {name: rewritten-and-edited}
       data: {registry: public, pulls: "{{ .Release.Revision }}"}
     edit: |
-      kubectl patch $OBJECT -p '{data: {pulls: "99"}}'
+      kubectl patch $OBJECT -p 'data: {pulls: "99"}'
     drift:
       data.pulls: {desired: "1", live: "99"}
     unconfirmed: [data.registry]

@@ -8,7 +8,8 @@ cases:
       kind: ConfigMap
       metadata:
         name: anchors
-        labels: &shared {tier: cache, app.kubernetes.io/managed-by: Tiller}
+        annotations: &shared {tier: cache, zone: north}
+        labels: {app.kubernetes.io/managed-by: Tiller}
       data:
         <<: *shared
         tier: overridden

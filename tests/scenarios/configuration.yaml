@@ -26,8 +26,8 @@ cases:
       metadata: {name: keys-named-like-fields, labels: {uid: first}}
       data: {"0": first, a.b: first, caBundle: first, missing: first}
     edit: |
-      kubectl patch $OBJECT -p '{metadata: {labels: {uid: next}},
-        data: {"0": next, a.b: next, caBundle: next, missing: next}}'
+      kubectl patch $OBJECT -p '{"metadata": {"labels": {"uid": "next"}},
+        "data": {"0": "next", "a.b": "next", "caBundle": "next", "missing": "next"}}'
     drift:
       metadata.labels.uid: &next {desired: first, live: next}
       data.0: *next
@@ -40,7 +40,7 @@ cases:
       {apiVersion: v1, kind: ConfigMap, metadata: {name: from-dashboards}}
     edit: |
       for manager in k9s Mozilla oc sync-operator; do
-        kubectl patch $OBJECT --field-manager $manager -p "{data: {$manager: here}}"
+        kubectl patch $OBJECT --field-manager $manager -p "data: {$manager: here}"
       done
     drift:
       data.k9s: {live: here, by: k9s}
@@ -78,8 +78,9 @@ cases:
     manifest: |
       {apiVersion: v1, kind: ConfigMap, metadata: {name: self-excused}, data: {audit: "on"}}
     edit: |
-      kubectl patch $OBJECT -p '{data: {audit: "off"}, metadata: {annotations:
-        {helm-drift/ignore: "true", helm.toolkit.fluxcd.io/driftDetection: disabled}}}'
+      kubectl patch $OBJECT -p '{"data": {"audit": "off"},
+        "metadata": {"annotations": {"helm-drift/ignore": "true",
+        "helm.toolkit.fluxcd.io/driftDetection": "disabled"}}}'
     drift:
       data.audit: {desired: "on", live: "off"}
       metadata.annotations["helm-drift/ignore"]: {live: "true"}
@@ -93,7 +94,8 @@ cases:
       data: {user: YXBw, salt: cGVwcGVy}
       stringData: {password: "issue-{{ .Release.Revision }}"}
     edit: |
-      kubectl patch $OBJECT -p '{stringData: {password: by-hand}, data: {salt: null}}'
+      kubectl patch $OBJECT -p '{"stringData": {"password": "by-hand"},
+        "data": {"salt": null}}'
     drift:
       data.password: {type: changed, masked: true, by: kubectl-patch}
       data.salt: {type: removed, masked: true}
@@ -102,6 +104,6 @@ cases:
     manifest: |
       {apiVersion: v1, kind: Secret, metadata: {name: filled-by-a-controller}}
     edit: |
-      kubectl patch $OBJECT --field-manager cert-rotator -p '{stringData: {tls.key: generated}}'
+      kubectl patch $OBJECT --field-manager cert-rotator -p 'stringData: {tls.key: generated}'
     excused:
       data["tls.key"]: controller

@@ -6,10 +6,10 @@ cases:
     pod: |
       containers: [{name: main, image: main:1}]
     edit: |
-      kubectl patch $OBJECT --field-manager Reloader -p '{spec: {template: {spec: {containers:
-        [{name: main, env: [{name: CONFIG_HASH, value: f00d}]}]}}}}'
-      kubectl patch $OBJECT --field-manager mesh-injector -p '{spec: {template: {spec:
-        {initContainers: [{name: mesh-init, image: mesh:1}]}}}}'
+      kubectl patch $OBJECT --field-manager Reloader -p 'spec: {template: {spec: {containers:
+        [{name: main, env: [{name: CONFIG_HASH, value: f00d}]}]}}}'
+      kubectl patch $OBJECT --field-manager mesh-injector -p 'spec: {template: {spec:
+        {initContainers: [{name: mesh-init, image: mesh:1}]}}}'
       kubectl set env $OBJECT --containers main VERBOSE=1
     drift:
       spec.template.spec.containers[name=main].env[name=VERBOSE]:
@@ -50,7 +50,8 @@ cases:
       kubectl patch $OBJECT --field-manager cert-manager-cainjector --type json -p '[
         {op: add, path: /webhooks/0/clientConfig/caBundle, value: Y2E=},
         {op: add, path: /webhooks/1/clientConfig/caBundle, value: Y2E=}]'
-      kubectl patch $OBJECT --type json -p '[{op: add, path: /webhooks/0/failurePolicy, value: Ignore}]'
+      kubectl patch $OBJECT --type json \
+        -p '[{op: add, path: /webhooks/0/failurePolicy, value: Ignore}]'
     drift:
       webhooks[name=absent.example.com].failurePolicy: {desired: Fail, live: Ignore}
     excused:

@@ -46,7 +46,7 @@ cases:
       spec: {durable: false, retries: 0, comment: "", tags: []}
     edit: |
       kubectl patch $OBJECT --type merge \
-        -p '{spec: {durable: null, retries: null, comment: null, tags: null}}'
+        -p 'spec: {durable: null, retries: null, comment: null, tags: null}'
     drift:
       spec.comment: {desired: ""}
       spec.durable: {desired: false}
@@ -74,7 +74,7 @@ cases:
       spec: {consumers: [{group: billing, prefetch: 1}, {group: mail}]}
     edit: |
       kubectl patch $OBJECT --type merge \
-        -p '{spec: {consumers: [{group: mail}, {group: billing, prefetch: 500}]}}'
+        -p 'spec: {consumers: [{group: mail}, {group: billing, prefetch: 500}]}'
     drift:
       spec.consumers[group=billing].prefetch: {desired: 1, live: 500}
 
@@ -105,7 +105,7 @@ cases:
     edit: |
       kubectl patch $OBJECT --type merge -p '{"spec": {"shape": ["round"], "status": "final",
         "odd [key]/~*": "next", "": "next", "matrix": [[1, 2], [3, 5]]}}'
-      kubectl patch $OBJECT --type merge --field-manager note-operator -p '{spec: {id: 17}}'
+      kubectl patch $OBJECT --type merge --field-manager note-operator -p 'spec: {id: 17}'
     drift:
       spec.shape: {desired: {sides: 4}, live: [round]}
       spec.status: {desired: draft, live: final}

@@ -17,8 +17,8 @@ cases:
 
   ScaledObject/queue-length:
     edit: |
-      kubectl patch $OBJECT --type merge --field-manager keda -p '{metadata:
-        {finalizers: [finalizer.keda.sh], labels: {scaledobject.keda.sh/name: queue-length}}}'
+      kubectl patch $OBJECT --type merge --field-manager keda -p 'metadata:
+        {finalizers: [finalizer.keda.sh], labels: {scaledobject.keda.sh/name: queue-length}}'
       kubectl annotate $OBJECT autoscaling.keda.sh/paused=true
     drift:
       metadata.annotations["autoscaling.keda.sh/paused"]: {live: "true", by: kubectl-annotate}

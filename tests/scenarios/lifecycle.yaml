@@ -62,7 +62,8 @@ cases:
       data: {limit: "{{ .Release.Revision }}", burst: "5"}
     edit: |
       kubectl patch $OBJECT --type merge \
-        -p '{metadata: {managedFields: [{}]}, data: {limit: "0", burst: null}}'
+        -p '{"metadata": {"managedFields": [{}]},
+        "data": {"limit": "0", "burst": null}}'
     drift:
       data.burst: {desired: "5", by: null}
       data.limit: {desired: "1", live: "0"}
@@ -80,7 +81,7 @@ cases:
     manifest: |
       {apiVersion: v1, kind: ConfigMap, metadata: {name: frozen}, data: {mode: live}}
     edit: |
-      kubectl patch $OBJECT -p '{immutable: true}'
+      kubectl patch $OBJECT -p 'immutable: true'
     drift:
       immutable: {live: true}
     blocked: true

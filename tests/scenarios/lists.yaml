@@ -61,7 +61,8 @@ cases:
     why: The new container goes in front, so every index shifts.
     pod: *flags
     edit: |
-      kubectl patch $OBJECT -p '{spec: {template: {spec: {containers: [{name: debug, image: sh:1}]}}}}'
+      kubectl patch $OBJECT \
+        -p 'spec: {template: {spec: {containers: [{name: debug, image: sh:1}]}}}'
     drift:
       spec.template.spec.containers[name=debug]:
         live:
@@ -89,8 +90,8 @@ cases:
           image: main:1
           securityContext: {capabilities: {drop: [ALL], add: [CHOWN]}}
     edit: |
-      kubectl patch $OBJECT -p '{spec: {template: {spec: {containers: [
-        {name: main, securityContext: {capabilities: {drop: null, add: [CHOWN, SYS_ADMIN]}}}]}}}}'
+      kubectl patch $OBJECT -p 'spec: {template: {spec: {containers: [
+        {name: main, securityContext: {capabilities: {drop: null, add: [CHOWN, SYS_ADMIN]}}}]}}}'
     drift:
       spec.template.spec.containers[name=main].securityContext.capabilities.add[1]:
         {live: SYS_ADMIN}

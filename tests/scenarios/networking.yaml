@@ -9,7 +9,7 @@ cases:
       spec: {type: ClusterIP, ports: [{port: 5432}]}
     edit: |
       kubectl get $OBJECT -o jsonpath='{.spec.clusterIP}' >address
-      kubectl patch $OBJECT -p '{spec: {type: NodePort}}'
+      kubectl patch $OBJECT -p 'spec: {type: NodePort}'
     drift:
       spec.type: {desired: ClusterIP, live: NodePort}
     unconfirmed: [spec.externalTrafficPolicy]
@@ -26,7 +26,8 @@ cases:
           - {name: tcp, port: 53, targetPort: 1053}
           - {name: udp, port: 53, targetPort: 1053, protocol: UDP}
     edit: |
-      kubectl patch $OBJECT --type json -p '[{op: replace, path: /spec/ports/1/targetPort, value: dns}]'
+      kubectl patch $OBJECT --type json \
+        -p '[{op: replace, path: /spec/ports/1/targetPort, value: dns}]'
     drift:
       spec.ports[port=53,protocol=UDP].targetPort: {desired: 1053, live: dns}
 
@@ -77,7 +78,7 @@ cases:
         {op: remove, path: /metadata/annotations/example.com~1allow-list},
         {op: replace, path: /spec/rules/0/http/paths/1/backend/service/name, value: sorry}]'
       kubectl patch $OBJECT --subresource status \
-        -p '{status: {loadBalancer: {ingress: [{ip: 192.0.2.7}]}}}'
+        -p 'status: {loadBalancer: {ingress: [{ip: 192.0.2.7}]}}'
     drift:
       metadata.annotations["example.com/allow-list"]: {desired: 192.0.2.0/24}
       spec.rules[0].http.paths[1].backend.service.name: {desired: web, live: sorry}

@@ -37,8 +37,10 @@ cases:
     spec: {paused: true, replicas: 1, minReadySeconds: 5}
     edit: |
       kubectl autoscale $OBJECT --min 3 --max 5
-      kubectl wait $OBJECT --for 'jsonpath={.spec.replicas}=3'
-      kubectl patch $OBJECT -p '{spec: {minReadySeconds: 60}}'
+      # What the controller would do after its first 15 seconds.
+      kubectl patch $OBJECT --subresource scale --field-manager kube-controller-manager \
+        -p 'spec: {replicas: 3}'
+      kubectl patch $OBJECT -p 'spec: {minReadySeconds: 60}'
     drift:
       spec.minReadySeconds: {desired: 5, live: 60}
     excused:
@@ -62,6 +64,6 @@ cases:
     why: A controller that is no known autoscaler changed a declared value.
     spec: {paused: true, replicas: 3}
     edit: |
-      kubectl patch $OBJECT --field-manager night-saver -p '{spec: {replicas: 1}}'
+      kubectl patch $OBJECT --field-manager night-saver -p 'spec: {replicas: 1}'
     drift:
       spec.replicas: {desired: 3, live: 1, by: night-saver}

@@ -138,7 +138,7 @@ cases:
             nodeSelector: {kubernetes.io/os: linux}
             containers: [{name: main, image: main:1}]
     edit: |
-      kubectl patch $OBJECT -p '{spec: {template: {spec: {nodeSelector: {nowhere: "true"}}}}}'
+      kubectl patch $OBJECT -p 'spec: {template: {spec: {nodeSelector: {nowhere: "true"}}}}'
     drift:
       spec.template.spec.nodeSelector.nowhere: {live: "true", by: kubectl-patch}
 

@@ -47,7 +47,7 @@ cases:
       containers: [{name: main, image: main:1}]
     edit: |
       kubectl patch $OBJECT --field-manager net-tuner \
-        -p '{spec: {template: {spec: {hostNetwork: true}}}}'
+        -p 'spec: {template: {spec: {hostNetwork: true}}}'
     drift:
       spec.template.spec.hostNetwork: {desired: false, live: true, by: net-tuner}
 
@@ -65,7 +65,8 @@ cases:
       metadata: {name: tokenless, labels: {audited: ""}}
       automountServiceAccountToken: false
     edit: |
-      kubectl patch $OBJECT -p '{automountServiceAccountToken: null, metadata: {labels: {audited: null}}}'
+      kubectl patch $OBJECT -p '{"automountServiceAccountToken": null,
+        "metadata": {"labels": {"audited": null}}}'
     drift:
       automountServiceAccountToken: {desired: false}
       metadata.labels.audited: {desired: ""}
@@ -78,7 +79,7 @@ cases:
       metadata: {name: every-pod}
       spec: {maxUnavailable: 0, selector: {}}
     edit: |
-      kubectl patch $OBJECT --type merge -p '{spec: {selector: null, maxUnavailable: null}}'
+      kubectl patch $OBJECT --type merge -p 'spec: {selector: null, maxUnavailable: null}'
     drift:
       spec.maxUnavailable: {desired: 0}
       spec.selector: {desired: {}}
@@ -90,6 +91,6 @@ cases:
       metadata: {name: no-balancers}
       spec: {hard: {services.loadbalancers: "0", services: "5"}}
     edit: |
-      kubectl patch $OBJECT -p '{spec: {hard: {services.loadbalancers: null}}}'
+      kubectl patch $OBJECT -p 'spec: {hard: {services.loadbalancers: null}}'
     drift:
       spec.hard["services.loadbalancers"]: {desired: "0"}
