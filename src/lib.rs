@@ -1,7 +1,14 @@
 //! The code of the `helm-drift` program. Its interface is the command line: this is no library.
 
+mod cli;
+mod cluster;
+mod command;
 mod compare;
 mod manifest;
 mod object;
 mod patch;
+mod release;
+mod report;
 mod verdict;
+
+pub use self::cli::run;

@@ -96,6 +96,10 @@ impl Verdict {
         self.replicas().is_some()
     }
 
+    pub fn forget_replicas(&mut self) {
+        self.replicas().map(|index| self.drift.remove(index));
+    }
+
     pub fn excuse_replicas(&mut self, excuse: Excuse) {
         if let Some(index) = self.replicas() {
             self.excused.push((self.drift.remove(index).difference, excuse));

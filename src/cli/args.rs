@@ -1,0 +1,254 @@
+//! The command line. Help, the man page and the completions come from here.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+
+use crate::cluster::Settings;
+use crate::command::OnDrift;
+use crate::report::Format;
+use crate::verdict::Added;
+use crate::verdict::rules::labels::LabelSelector;
+
+const ABOUT_ALL: &str = "\
+Examples:
+  helm-drift check web -n shop          What differs from the release web?
+  helm-drift fix web -n shop            Revert it
+  helm-drift upgrade web ./chart        Upgrade if the chart, the values or the cluster changed
+
+With no command, check is meant. Exit codes: 0 in sync, 2 drift, 1 error.";
+
+const ABOUT_CHECK: &str = "\
+Examples:
+  helm-drift check web -n shop
+  helm-drift check -A -l status=deployed -o json
+  helm-drift check web --ignore Deployment/web:spec.replicas
+  kustomize build . | helm-drift check --manifest -
+
+Exit codes: 0 in sync, 2 drift, 1 an error or something unknown.";
+
+const ABOUT_FIX: &str = "\
+Examples:
+  helm-drift fix web -n shop --dry-run
+  helm-drift fix web -n shop --backup-dir backups
+  helm-drift fix --all-releases --rules drift.yaml
+
+Exit codes: 0 in sync now, 2 drift remains or a dry run would change something, 1 an error.";
+
+const ABOUT_UPGRADE: &str = "\
+All other flags go to `helm upgrade`, such as -f, --set, --version, --wait and --timeout.
+HELM_BIN names the Helm to run.
+
+Examples:
+  helm-drift upgrade web ./chart -n shop -f values.yaml --wait
+  helm-drift upgrade web ./chart --dry-run
+  helm-drift upgrade web ./chart --on-drift report
+
+Exit codes: 0 in sync now, 2 drift remains or a dry run would change something, 1 an error.";
+
+/// Finds and repairs what was changed by hand in a Helm release
+#[derive(Parser)]
+#[command(name = "helm-drift", version, after_help = ABOUT_ALL, args_override_self = true, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// When to colour the text report
+    #[arg(long, alias = "colour", global = true, value_name = "WHEN", hide_short_help = true, display_order = 100)]
+    pub color: Option<clap::ColorChoice>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compare releases with their live objects, and change nothing
+    #[command(after_help = ABOUT_CHECK)]
+    Check {
+        #[command(flatten)]
+        survey: Survey,
+        /// Send nothing but GETs, so no dry run either
+        #[arg(long)]
+        read_only: bool,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Revert what `check` reports, without a chart and without a new revision
+    #[command(after_help = ABOUT_FIX)]
+    Fix {
+        #[command(flatten)]
+        survey: Survey,
+        #[command(flatten)]
+        repair: Repair,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Run `helm upgrade --install` if the chart, the values or the cluster changed
+    #[command(after_help = ABOUT_UPGRADE, override_usage = "helm-drift upgrade [OPTIONS] <RELEASE> <CHART> [HELM FLAGS]")]
+    Upgrade {
+        #[command(flatten)]
+        upgrade: Upgrade,
+        #[command(flatten)]
+        repair: Repair,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Print the completions for a shell
+    Completion { shell: clap_complete::Shell },
+    #[command(name = "__generate", hide = true)]
+    Generate { file: Generated },
+    #[command(name = "__releases", hide = true)]
+    Releases,
+}
+
+#[derive(Args)]
+pub struct Survey {
+    /// Releases by name; `check` without one takes all in the namespace
+    #[arg(value_name = "RELEASE", value_parser = not_blank::<String>)]
+    pub releases: Vec<String>,
+    /// Releases in every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// Every release in the namespace
+    #[arg(long, conflicts_with = "releases")]
+    pub all_releases: bool,
+    /// Releases by the labels of their newest revision, such as status=deployed
+    #[arg(short = 'l', long, value_parser = not_blank::<LabelSelector>)]
+    pub selector: Option<LabelSelector>,
+    /// Plain YAML or JSON in place of a release; repeats
+    #[arg(long, value_name = "FILE|DIR|-", conflicts_with_all = ["releases", "all_namespaces", "all_releases", "selector"])]
+    pub manifest: Vec<PathBuf>,
+    /// Finding no release is not an error
+    #[arg(long)]
+    pub allow_empty: bool,
+    /// Limit for the whole run; 0 for none
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Upgrade {
+    /// The release's name
+    #[arg(value_parser = not_blank::<String>)]
+    pub release: String,
+    /// A folder, an archive, a URL, REPO/NAME or oci://…, as in Helm
+    #[arg(value_parser = not_blank::<String>, value_hint = ValueHint::AnyPath)]
+    pub chart: String,
+    /// What drift leads to
+    #[arg(long, value_name = "MODE", default_value = "upgrade")]
+    pub on_drift: OnDrift,
+    /// Upgrade even if nothing changed
+    #[arg(long)]
+    pub always_upgrade: bool,
+    /// Put the release's values, which may be secret, into the report
+    #[arg(long, hide_short_help = true)]
+    pub show_values: bool,
+    /// Write Helm's stdout to a file, and not to stderr
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub helm_stdout: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Repair")]
+pub struct Repair {
+    /// Report what would be done, asking the server, and change nothing
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server", hide_possible_values = true)]
+    dry_run: Option<DryRun>,
+    /// Delete and create again what cannot be patched, unless it may hold data or an address
+    #[arg(long)]
+    pub recreate: bool,
+    /// Remove keys that were added to a Secret
+    #[arg(long)]
+    pub prune_secrets: bool,
+    /// Save each object here before it is written
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub backup_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Rules and report")]
+pub struct Common {
+    /// Rules, a fleet.yaml or a Flux `HelmRelease`; repeats
+    #[arg(long, value_name = "FILE", help = "Rules, a fleet.yaml or a Flux HelmRelease; repeats")]
+    pub rules: Vec<PathBuf>,
+    /// Accept an object, some fields of it, or its absence (`:missing`); repeats
+    #[arg(long, value_name = "KIND/NAME[:PATH]")]
+    pub ignore: Vec<String>,
+    /// Whose additions are drift
+    #[arg(long, value_name = "WHO", default_value = "people")]
+    pub added: Added,
+    /// Format of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    pub output: Format,
+    /// Print the report through a Handlebars template, which is given the JSON
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+    /// Print the values of Secrets
+    #[arg(long)]
+    pub show_secrets: bool,
+}
+
+/// Helm's spellings. Both `client` and `server` ask the server.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum DryRun {
+    #[value(alias = "false")]
+    None,
+    Client,
+    #[value(alias = "true")]
+    Server,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Generated {
+    Man,
+    ReportSchema,
+    RulesSchema,
+    PluginCompletion,
+}
+
+impl Repair {
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run.is_some_and(|mode| mode != DryRun::None)
+    }
+}
+
+/// An unset variable in a script must not come to mean "all".
+fn not_blank<T: std::str::FromStr<Err: ToString>>(text: &str) -> Result<T, String> {
+    if text.trim().is_empty() { Err("it is empty".into()) } else { text.parse().map_err(|error: T::Err| error.to_string()) }
+}
+
+/// Go's form, such as `90s` or `1m30s`.
+fn duration(text: &str) -> Result<Duration, String> {
+    const UNITS: [(&str, f64); 7] = [("ns", 1e-9), ("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0), ("h", 3600.0)];
+    let (mut rest, mut seconds) = (if text == "0" { "0s" } else { text }, 0.0);
+    let malformed = || "write a number and its unit, such as 90s or 5m".to_owned();
+    loop {
+        let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
+        let (unit, length) = UNITS.iter().find(|(unit, _)| after.starts_with(unit)).ok_or_else(malformed)?;
+        seconds += number.parse::<f64>().map_err(|_| malformed())? * length;
+        rest = &after[unit.len()..];
+        if rest.is_empty() {
+            return Duration::try_from_secs_f64(seconds).map_err(|_| "it is too long".into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_definition_is_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn durations_are_written_as_in_go() {
+        assert_eq!(["1m30s", "1.5h", "250ms", "0"].map(|text| duration(text).unwrap().as_millis()), [90_000, 5_400_000, 250, 0]);
+        for text in ["", "5", "m", "-1s", "1d", "1s ", &format!("{}h", "9".repeat(400))] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Documents on disk, under the hash of their content. Whatever goes wrong with one makes it a miss.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::settings::variable;
+
+/// Each upgrade of a cluster or a CRD leaves a document behind.
+const LIFETIME: Duration = Duration::from_hours(30 * 24);
+
+fn folder() -> Option<PathBuf> {
+    let base = variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
+    Some(base.join("helm-drift/schemas"))
+}
+
+fn file_name(hash: &str) -> Option<&str> {
+    Some(hash).filter(|hash| (16..=200).contains(&hash.len()) && hash.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
+
+/// A file starts with this, which ties it to its name and shows any damage.
+fn checksum(hash: &str, document: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(hash).chain_update(document).finalize().into()
+}
+
+pub fn load(hash: &str) -> Option<Vec<u8>> {
+    let content = fs::read(folder()?.join(file_name(hash)?)).ok()?;
+    let (sum, document) = content.split_first_chunk()?;
+    (*sum == checksum(hash, document)).then(|| document.to_vec())
+}
+
+pub fn store(hash: &str, document: &[u8]) -> Option<()> {
+    let folder = folder()?;
+    fs::create_dir_all(&folder).ok()?;
+    for entry in fs::read_dir(&folder).ok()?.flatten() {
+        if entry.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LIFETIME)) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    // Renamed into place, so that another run sees all of it or nothing.
+    let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
+    file.write_all(&checksum(hash, document)).and_then(|()| file.write_all(document)).ok()?;
+    file.persist(folder.join(file_name(hash)?)).ok().map(drop)
+}

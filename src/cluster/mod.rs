@@ -1,0 +1,76 @@
+//! The only code that speaks to the API server: connection, discovery, schemas, reads and writes.
+
+mod api;
+mod cache;
+mod credential;
+mod discovery;
+mod error;
+mod kubeconfig;
+mod list;
+mod memo;
+mod patience;
+mod read;
+mod schemas;
+mod settings;
+mod snapshot;
+mod stop;
+mod throttle;
+mod transport;
+mod url;
+mod write;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use self::api::Api;
+pub use self::discovery::Location;
+pub use self::error::ApiError;
+pub use self::list::{Listing, Page};
+pub use self::read::Reading;
+pub use self::settings::{Settings, variable};
+pub use self::stop::{Stop, StopSignal};
+pub use self::write::Writer;
+pub use crate::object::schema::builtin::Resource;
+
+/// One API server, and what this run has learnt about it.
+pub struct Cluster {
+    api: Arc<Api>,
+    discovery: discovery::Discovery,
+    schemas: schemas::Schemas,
+    snapshots: snapshot::Snapshots,
+    autoscalers: memo::Memo<(&'static str, String), Result<Arc<[Value]>, ApiError>>,
+    /// The namespace that the flags or the kubeconfig name.
+    pub namespace: String,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig and gets credentials. Nothing is asked of the server yet.
+    pub async fn connect(settings: &Settings, stop: StopSignal) -> Result<Self, ApiError> {
+        let transport = tokio::select! {
+            transport = transport::Transport::new(settings.clone()) => transport?,
+            reason = stop.wait() => return Err(ApiError::Stopped(reason)),
+        };
+        let namespace = settings.namespace.clone().unwrap_or_else(|| transport.default_namespace.clone());
+        Ok(Self {
+            api: Arc::new(Api::new(transport, throttle::Throttle::new(settings), stop)),
+            discovery: discovery::Discovery::default(),
+            schemas: schemas::Schemas::default(),
+            snapshots: snapshot::Snapshots::default(),
+            autoscalers: memo::Memo::default(),
+            namespace,
+        })
+    }
+
+    pub fn stop(&self) -> &StopSignal {
+        &self.api.stop
+    }
+
+    /// Forgets all that a write, ours or Helm's, may have made untrue.
+    pub fn forget(&self) {
+        self.discovery.forget();
+        self.schemas.forget();
+        self.autoscalers.clear();
+        self.snapshots.forget();
+    }
+}

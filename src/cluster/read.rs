@@ -1,0 +1,65 @@
+//! Reads live objects with as little work for the server as their number allows.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+
+use super::list::PAGE_SIZE;
+use super::{ApiError, Cluster, Listing, Location, Resource, url};
+use crate::object::Identity;
+
+/// From this many objects of a kind in a namespace, one LIST costs less than the GETs.
+const FEWEST_LISTED: usize = 4;
+/// A LIST ends after this many times the wanted number, so that a crowded namespace costs little. A label
+/// selector would not do: the server would still go through every object.
+const MOST_LISTED_PER_WANTED: usize = 3;
+
+pub enum Reading {
+    Found(Bytes),
+    Absent,
+    /// The kind is served, but only under this other `apiVersion`.
+    Moved(String),
+}
+
+impl Cluster {
+    pub async fn get(&self, resource: &Resource, namespace: Option<&str>, name: &str) -> Result<Bytes, ApiError> {
+        self.api.get(&url::object(resource, namespace, name)).await
+    }
+
+    pub async fn read(&self, resource: &Resource, id: &Identity) -> Result<Reading, ApiError> {
+        match self.get(resource, id.namespace.as_deref(), &id.name).await {
+            Ok(json) => Ok(Reading::Found(json)),
+            Err(error) if error.is_absence_of(&id.name) => Ok(Reading::Absent),
+            Err(error) if error.has_code(404) => match self.locate_for_certain(&id.api_version, &id.kind).await? {
+                Location::Served(_) => Err(error),
+                Location::Moved(api_version) => Ok(Reading::Moved(api_version)),
+                Location::NotServed => Ok(Reading::Absent),
+            },
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Those of `wanted`, all of one kind and namespace, that can be had in bulk. The rest must be read one by one.
+    pub async fn read_in_bulk(&self, resource: &Resource, wanted: &[&Identity]) -> Vec<Option<Bytes>> {
+        // Other Secrets are none of our business, and CRDs are too large to fetch on a guess.
+        let Some(first) = wanted.first().filter(|id| !id.is_secret() && !id.is_definition()) else { return vec![None; wanted.len()] };
+        let mut found = self.take_from_snapshot(resource, wanted).await;
+        let mut sought: HashMap<&str, usize> =
+            wanted.iter().enumerate().filter(|(index, _)| found[*index].is_none()).map(|(index, id)| (id.name.as_str(), index)).collect();
+        let mut allowance = if resource.namespaced { sought.len() * MOST_LISTED_PER_WANTED } else { 0 };
+        let mut token = None;
+        while sought.len() >= FEWEST_LISTED && allowance > 0 {
+            let limit = allowance.min(PAGE_SIZE);
+            // The user may be allowed to get and not to list. Any other fault shows again in the GETs.
+            let Ok(page) = self.page(Listing::whole(resource, first.namespace.as_deref()), limit, token.as_deref()).await else { break };
+            for item in page.items {
+                if let Some(index) = sought.remove(item.metadata.name.as_str()) {
+                    found[index] = Some(item.json);
+                }
+            }
+            allowance = if page.next.is_some() { allowance - limit } else { 0 };
+            token = page.next;
+        }
+        found
+    }
+}

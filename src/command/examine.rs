@@ -1,0 +1,234 @@
+//! Reads each declared object's live twin, compares the two and judges the differences.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+
+use super::Session;
+use super::confirm::{Confirmation, Stale};
+use super::subject::{Subject, Target};
+use crate::cluster::{ApiError, Location, Reading, Resource};
+use crate::object::Identity;
+use crate::object::live::Live;
+use crate::object::manager::Cast;
+use crate::object::schema::{Schema, Type, builtin};
+use crate::report::{Code, Problem, State};
+use crate::verdict::rules::ObjectRules;
+use crate::verdict::{self, Excuse, Judge, Verdict};
+
+/// How often an object that keeps changing is read again.
+pub const ATTEMPTS: usize = 10;
+const AUTOSCALERS: [(&str, &str); 2] = [("autoscaling/v2", "HorizontalPodAutoscaler"), ("keda.sh/v1alpha1", "ScaledObject")];
+
+pub enum Condition {
+    Present(Box<Case>),
+    Missing,
+    Terminating(Box<Live>),
+    /// It is not there, or could not be read, and that is accepted.
+    Excused(Excuse),
+    Unknown(Problem),
+}
+
+/// A live object and what was found in it.
+pub struct Case {
+    pub live: Live,
+    pub verdict: Verdict,
+    pub confirmation: Confirmation,
+    /// Why the verdict is not whole.
+    pub doubt: Option<Problem>,
+    schema: Option<Arc<Schema>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Examiner<'a> {
+    pub session: &'a Session<'a>,
+    pub subject: &'a Subject,
+    /// The subject is not installed yet.
+    pub is_prospective: bool,
+}
+
+impl Condition {
+    pub fn state(&self) -> State {
+        match self {
+            Self::Present(case) if case.doubt.is_some() => State::Unknown,
+            Self::Present(case) if case.verdict.drift.is_empty() => State::InSync,
+            Self::Excused(_) => State::InSync,
+            Self::Present(_) | Self::Missing | Self::Terminating(_) => State::Drifted,
+            Self::Unknown(_) => State::Unknown,
+        }
+    }
+
+    pub fn case(&self) -> Option<&Case> {
+        match self {
+            Self::Present(case) => Some(case),
+            _ => None,
+        }
+    }
+
+    /// The reason of a hold that protects some drift.
+    pub fn hold(&self) -> Option<&str> {
+        self.case().filter(|case| !case.verdict.drift.is_empty())?.live.hold()
+    }
+}
+
+/// The worst of them.
+pub fn state_of(conditions: &[Condition]) -> State {
+    conditions.iter().map(Condition::state).max().unwrap_or(State::InSync)
+}
+
+impl Case {
+    pub fn root(&self, id: &Identity) -> Type<'_> {
+        let published = self.schema.as_ref().and_then(|schema| schema.kind(&id.api_version, &id.kind));
+        published.unwrap_or_else(|| builtin::type_of(&id.api_version, &id.kind))
+    }
+}
+
+impl<'a> Examiner<'a> {
+    pub fn new(session: &'a Session<'a>, subject: &'a Subject) -> Self {
+        Self { session, subject, is_prospective: false }
+    }
+
+    pub fn cast(&self) -> Cast<'a> {
+        Cast { release: self.subject.release.as_deref(), people: &self.session.policy.rules.people }
+    }
+
+    pub fn rules(&self, target: &Target) -> Result<ObjectRules<'a>, Problem> {
+        let rules = self.session.policy.rules.for_object(self.subject.release.as_deref(), &target.declared);
+        rules.map_err(|reason| Problem::new(Code::BadInput, reason))
+    }
+
+    /// One condition for each of the subject's targets, in their order.
+    pub async fn all(&self) -> Vec<Condition> {
+        let targets = &self.subject.targets;
+        self.session.progress.objects.expect(targets.len());
+        let mut groups: HashMap<(Option<&Resource>, Option<&str>), Vec<usize>> = HashMap::new();
+        for (position, target) in targets.iter().enumerate() {
+            groups.entry((target.resource(), target.id().namespace.as_deref())).or_default().push(position);
+        }
+        let group = async |((resource, _), positions): ((Option<&Resource>, _), Vec<usize>)| {
+            let ids: Vec<_> = positions.iter().map(|position| targets[*position].id()).collect();
+            let in_bulk = match resource {
+                Some(resource) => self.session.cluster.read_in_bulk(resource, &ids).await,
+                None => vec![None; ids.len()],
+            };
+            let one = async |(position, json): (usize, _)| {
+                let condition = self.one(&targets[position], json).await;
+                self.session.progress.objects.advance();
+                (position, condition)
+            };
+            join_all(positions.into_iter().zip(in_bulk).map(one)).await
+        };
+        let mut conditions: Vec<_> = join_all(groups.into_iter().map(group)).await.into_iter().flatten().collect();
+        conditions.sort_unstable_by_key(|(position, _)| *position);
+        conditions.into_iter().map(|(_, condition)| condition).collect()
+    }
+
+    /// Reads the object, unless its `json` is at hand.
+    pub async fn one(&self, target: &Target, json: Option<Bytes>) -> Condition {
+        let live = json.map(|json| Live::parse(&json, target.id())).and_then(Result::ok);
+        self.beginning_with(target, live).await
+    }
+
+    pub async fn beginning_with(&self, target: &Target, live: Option<Live>) -> Condition {
+        let rules = match self.rules(target) {
+            Ok(rules) => rules,
+            Err(problem) => return Condition::Unknown(problem),
+        };
+        let outcome = self.settle(target, &rules, live).await;
+        outcome.unwrap_or_else(|problem| rules.everything().map_or(Condition::Unknown(problem), Condition::Excused))
+    }
+
+    async fn settle(&self, target: &Target, rules: &ObjectRules<'_>, mut at_hand: Option<Live>) -> Result<Condition, Problem> {
+        let gone = |condition| Ok(verdict::absence(&target.declared, rules).map_or(condition, Condition::Excused));
+        let mut attempts = 1..=ATTEMPTS;
+        loop {
+            // Boxed, since thousands of these futures are alive at once and few get this far.
+            let live = match at_hand.take() {
+                Some(live) => Some(live),
+                None => Box::pin(self.read(target)).await?,
+            };
+            let Some(live) = live else { return gone(Condition::Missing) };
+            if live.is_terminating() {
+                return gone(Condition::Terminating(Box::new(live)));
+            }
+            let verdict = self.judge(target, rules).judge(&live, builtin::type_of(&target.id().api_version, &target.id().kind));
+            let mut case = Box::new(Case { live, verdict, confirmation: Confirmation::Unasked, doubt: None, schema: None });
+            if case.verdict.drift.is_empty() && !case.verdict.needs_schema() {
+                return Ok(Condition::Present(case));
+            }
+            Box::pin(self.refine(target, rules, &mut case)).await?;
+            let is_last = attempts.next() == Some(ATTEMPTS);
+            match Box::pin(self.confirm(target, &mut case, is_last)).await {
+                Ok(()) => return Ok(Condition::Present(case)),
+                Err(Stale) => {}
+            }
+        }
+    }
+
+    async fn read(&self, target: &Target) -> Result<Option<Live>, Problem> {
+        let id = target.id();
+        let reading = match target.location.clone()? {
+            Location::Served(resource) => self.session.cluster.read(&resource, id).await?,
+            Location::Moved(api_version) => Reading::Moved(api_version),
+            Location::NotServed => Reading::Absent,
+        };
+        match reading {
+            Reading::Found(json) => Live::parse(&json, id).map(Some).map_err(|reason| Problem::new(Code::ServerError, reason)),
+            Reading::Absent => Ok(None),
+            Reading::Moved(served) => {
+                let reason = format!("the cluster serves {} as {served}, and no longer as {}", id.kind, id.api_version);
+                Err(Problem::new(Code::NotServed, reason).hint("declare it in a version that is served"))
+            }
+        }
+    }
+
+    fn judge<'j>(&'j self, target: &'j Target, rules: &'j ObjectRules<'j>) -> Judge<'j> {
+        Judge {
+            declared: &target.declared,
+            rules,
+            cast: self.cast(),
+            added: self.session.policy.added,
+            is_prospective: self.is_prospective,
+        }
+    }
+
+    /// Asks the cluster for what could change the verdict: the kind's schema, and the autoscalers.
+    async fn refine(&self, target: &Target, rules: &ObjectRules<'_>, case: &mut Case) -> Result<(), Problem> {
+        let id = target.id();
+        if case.verdict.needs_schema() {
+            match self.session.cluster.schema(&id.api_version, &id.kind).await {
+                Ok(schema) => {
+                    case.schema = Some(schema);
+                    case.verdict = self.judge(target, rules).judge(&case.live, case.root(id));
+                }
+                Err(error @ ApiError::Stopped(_)) => return Err(error.into()),
+                Err(error) => self.session.warn(&id.api_version, format!("{} is compared without its schema: {error}", id.api_version)),
+            }
+        }
+        if let Some(namespace) = id.namespace.as_deref().filter(|_| case.verdict.needs_autoscalers()) {
+            match self.autoscaler(id, namespace).await {
+                Ok(Some(excuse)) => case.verdict.excuse_replicas(excuse),
+                Ok(None) => {}
+                Err(error) => {
+                    case.verdict.forget_replicas();
+                    case.doubt = Some(Problem::from(error).during("its replicas differ, and the autoscalers cannot be read"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn autoscaler(&self, id: &Identity, namespace: &str) -> Result<Option<Excuse>, ApiError> {
+        let mut outcome = Ok(None);
+        for (api_version, kind) in AUTOSCALERS {
+            let found = self.session.cluster.autoscalers(api_version, kind, namespace).await;
+            match found.map(|autoscalers| verdict::autoscaler_of(id, kind, &autoscalers)) {
+                Ok(Some(excuse)) => return Ok(Some(excuse)),
+                other => outcome = outcome.and(other),
+            }
+        }
+        outcome
+    }
+}

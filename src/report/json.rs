@@ -1,0 +1,15 @@
+//! The report as JSON.
+
+use serde_json::Value;
+
+use super::Report;
+use super::words::printable_lines;
+
+pub fn value(report: &Report) -> Value {
+    serde_json::to_value(report).unwrap_or_default()
+}
+
+/// JSON lets some characters through that a terminal obeys. They occur only in strings, where an escape means the same.
+pub fn render(report: &Report) -> String {
+    printable_lines(&serde_json::to_string_pretty(report).unwrap_or_default()).into_owned() + "\n"
+}

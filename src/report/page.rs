@@ -1,0 +1,122 @@
+//! Markdown and HTML: the same view of the report through two templates.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::values::{self, Line, Sides};
+use super::words::{markup, printable, word};
+use super::{Context, Name, Object, Release, Report, Template};
+
+pub fn markdown(report: &Report, context: &Context) -> Result<String, String> {
+    Template::with_escape(include_str!("templates/report.md.hbs"), markdown_text)?.fill(&view(report, context))
+}
+
+pub fn html(report: &Report, context: &Context) -> Result<String, String> {
+    Template::with_escape(include_str!("templates/report.html.hbs"), markup)?.fill(&view(report, context))
+}
+
+/// Leaves no link, mention, table cell or tag that the cluster's text could open.
+fn markdown_text(text: &str) -> String {
+    let text = printable(text).chars().fold(String::new(), |mut escaped, c| {
+        let _ = match c {
+            '<' => escaped.write_str("&lt;"),
+            '>' => escaped.write_str("&gt;"),
+            '&' => escaped.write_str("&amp;"),
+            '@' => escaped.write_str("@<!---->"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '#' | '$' => write!(escaped, "\\{c}"),
+            _ => escaped.write_char(c),
+        };
+        escaped
+    });
+    text.replace("://", "\\://")
+}
+
+/// A fenced block, whose fence is longer than any inside.
+fn fenced(language: &str, lines: impl Iterator<Item = String>) -> String {
+    let body: String = lines.map(|line| line + "\n").collect();
+    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or_default().max(2) + 1);
+    format!("{fence}{language}\n{body}{fence}")
+}
+
+fn view(report: &Report, context: &Context) -> Value {
+    let mut releases: Vec<_> = report.releases.iter().collect();
+    releases.sort_by_key(|release| !release.is_notable());
+    let commands = context.fix.lines(report);
+    json!({
+        "msg": report.msg,
+        "tone": (["in_sync", "unknown", "drifted"][usize::from(report.exit_code())]),
+        "time": context.now.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
+        "warnings": report.warnings,
+        "releases": releases.into_iter().map(|release| release_view(report, release)).collect::<Value>(),
+        "commands_block": fenced("sh", commands.iter().cloned()),
+        "commands": commands,
+    })
+}
+
+fn release_view(report: &Report, release: &Release) -> Value {
+    let excused = release.objects.iter().flat_map(|object| {
+        object.excused.iter().map(|excused| {
+            json!({"object": object.id.title(release), "path": excused.path.as_deref().unwrap_or("missing"), "reason": excused.reason})
+        })
+    });
+    let drift = release.notable_objects().map(|object| object_view(report, release, object));
+    let chart = release.chart_changes.iter().map(|object| {
+        let changes = object.changes.iter().map(|change| change_view(&change.path, "", Sides::of_chart(&object.id, change)));
+        card(release, &object.id, &format!("{} by the chart", word(object.r#type)), changes.collect())
+    });
+    let (objects, excused): (Vec<_>, Vec<_>) = (drift.chain(chart).collect(), excused.collect());
+    json!({
+        "title": release.title(),
+        "revision": release.revision,
+        "chart": release.chart,
+        "tone": release.state,
+        "state": word(release.state).replace('_', " "),
+        "action": release.action.filter(|_| release.is_written),
+        "reason": release.problem.as_ref().map(|problem| &problem.reason),
+        "checked": release.objects_checked,
+        "drifted": release.objects.iter().filter(|object| object.is_drifted()).count(),
+        "has_details": !objects.is_empty() || !excused.is_empty() || release.problem.is_some(),
+        "objects": objects,
+        "excused": excused,
+    })
+}
+
+fn object_view(report: &Report, release: &Release, object: &Object) -> Value {
+    let changes = object.changes.iter();
+    let changes = changes.map(|change| change_view(&change.path, &values::authorship(change, None), Sides::of_drift(&object.id, change)));
+    let mut view = card(release, &object.id, &values::status(object, report.dry_run), changes.collect());
+    let hold = object.hold.as_ref().map(|hold| format!("held: {hold}"));
+    let notes = [
+        object.problem.as_ref().map(|problem| problem.reason.clone()).or(hold),
+        object.backup.as_ref().map(|path| format!("backup: {path}")),
+    ];
+    view["notes"] = notes.into_iter().flatten().collect();
+    view["accept"] = values::accepting_flag(object).filter(|_| !object.is_repaired()).into();
+    view["tone"] = if object.is_repaired() { "in_sync" } else { "drifted" }.into();
+    view
+}
+
+fn card(release: &Release, id: &Name, status: &str, changes: Vec<(Value, Vec<String>)>) -> Value {
+    let (changes, blocks): (Vec<_>, Vec<_>) = changes.into_iter().unzip();
+    json!({"title": id.title(release), "status": status, "changes": changes, "block": fenced("diff", blocks.into_iter().flatten())})
+}
+
+/// The change as data, and as the lines of a diff.
+fn change_view(path: &str, note: &str, sides: Sides) -> (Value, Vec<String>) {
+    let lines = sides.into_lines();
+    let heading = format!("@@ {} @@ {note}", printable(path)).trim_end().to_owned();
+    let block = std::iter::once(heading).chain(lines.iter().map(|Line { sign, text }| format!("{sign} {text}"))).collect();
+    (json!({"path": path, "note": note, "lines": lines}), block)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markdown_stays_text() {
+        assert_eq!(markdown_text("<b>|[a](http://b)\n@c"), r"&lt;b&gt;\|\[a\](http\://b)\\n@<!---->c");
+        assert_eq!(fenced("diff", std::iter::once("````".to_owned())), "`````diff\n````\n`````");
+    }
+}

@@ -1,0 +1,271 @@
+//! What `-o json` prints. The comments become the published schema.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Code, Problem, Verb};
+use crate::verdict::ExcuseCode;
+
+/// The report of helm-drift. Later versions only add to it, keys and enum values alike.
+#[derive(Debug, Serialize, JsonSchema)]
+#[expect(clippy::struct_excessive_bools, reason = "they are the published format")]
+pub struct Report {
+    pub schema_version: u32,
+    /// `check`: there is drift. `fix` and `upgrade`: something was written, or would be without `--dry-run`.
+    pub changed: bool,
+    /// Drift was found at the start.
+    pub drifted: bool,
+    /// Everything was in sync at the end.
+    pub in_sync: bool,
+    /// The exit code is 1.
+    pub failed: bool,
+    /// One line for a person.
+    pub msg: String,
+    /// Why the run failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    /// Helm's exit code, if it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_exit_code: Option<i32>,
+    /// The actions are those that would be taken.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
+    pub warnings: Vec<String>,
+    pub releases: Vec<Release>,
+    #[serde(skip)]
+    pub verb: Verb,
+}
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Release {
+    /// Null for `--manifest`.
+    pub name: Option<String>,
+    /// Where its objects go unless they say otherwise.
+    pub namespace: String,
+    /// Where Helm's record of it is stored.
+    pub storage_namespace: Option<String>,
+    /// The newest revision at the end of the run.
+    pub revision: Option<u64>,
+    /// The chart's name and version.
+    pub chart: Option<String>,
+    pub app_version: Option<String>,
+    /// When the revision was deployed, in RFC 3339.
+    pub updated: Option<String>,
+    /// Helm's status of the revision.
+    pub status: Option<String>,
+    /// As found at the start.
+    pub state: State,
+    /// Why the state is unknown, or why there was no upgrade.
+    #[serde(flatten)]
+    pub problem: Option<Problem>,
+    /// What `upgrade` did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<ReleaseAction>,
+    /// What called for an upgrade.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub causes: Option<Vec<Cause>>,
+    pub objects_checked: usize,
+    /// Those with something to say, by kind, namespace and name.
+    pub objects: Vec<Object>,
+    /// What the new chart and values change in the manifest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub chart_changes: Vec<ChartChange>,
+    /// With `--show-values`, the user's values of the revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub values: Option<Value>,
+    #[serde(skip)]
+    pub end: State,
+    /// In a dry run, whether it would be.
+    #[serde(skip)]
+    pub is_written: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    InSync,
+    Drifted,
+    #[default]
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReleaseAction {
+    None,
+    Installed,
+    Upgraded,
+    Repaired,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Absent,
+    Chart,
+    Values,
+    Drift,
+    Failed,
+    Forced,
+}
+
+/// Which object is meant.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+pub struct Name {
+    pub kind: String,
+    /// Null for a cluster-scoped object.
+    pub namespace: Option<String>,
+    pub name: String,
+    pub api_version: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Object {
+    #[serde(flatten)]
+    pub id: Name,
+    pub state: ObjectState,
+    /// What `fix` or `upgrade` did to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// Why it is unknown, blocked or failed.
+    #[serde(flatten)]
+    pub problem: Option<Problem>,
+    /// The reason in its `helm-drift/hold` annotation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<String>,
+    /// The file that holds the object as it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<String>,
+    pub changes: Vec<Change>,
+    pub excused: Vec<Excused>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ObjectState {
+    Modified,
+    Missing,
+    Terminating,
+    /// Nothing but excused differences.
+    Excused,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Patched,
+    Created,
+    Recreated,
+    Blocked,
+    Failed,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Change {
+    /// The field, as a rule or `--ignore` takes it.
+    pub path: String,
+    /// The field as a JSON pointer.
+    pub pointer: String,
+    pub r#type: ChangeType,
+    /// Left out if it is absent or hidden.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub desired: Option<Value>,
+    /// Left out if it is absent or hidden.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<Value>,
+    /// A value is hidden because it is secret.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
+    /// The field's manager, which is a program and not a user.
+    pub by: Option<String>,
+    /// That manager's last write to the object.
+    pub at: Option<String>,
+    /// The server was asked, in a dry run.
+    pub confirmed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeType {
+    Changed,
+    Removed,
+    Added,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Excused {
+    /// Null if it is about the whole object.
+    pub path: Option<String>,
+    pub code: ExcuseCode,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ChartChange {
+    #[serde(flatten)]
+    pub id: Name,
+    pub r#type: ChangeType,
+    /// Empty for an object that is added or removed.
+    pub changes: Vec<FieldChange>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct FieldChange {
+    pub path: String,
+    pub r#type: ChangeType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Value>,
+    /// A value is hidden because it is secret.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
+}
+
+impl Release {
+    /// How a person calls it.
+    pub fn title(&self) -> String {
+        self.name.as_ref().map_or_else(|| "the manifest".to_owned(), |name| format!("{}/{name}", self.namespace))
+    }
+
+    /// Whether a person should look at it.
+    pub fn is_notable(&self) -> bool {
+        self.state != State::InSync || self.end != State::InSync || self.is_written
+    }
+
+    pub fn notable_objects(&self) -> impl Iterator<Item = &Object> {
+        self.objects.iter().filter(|object| object.state != ObjectState::Excused)
+    }
+}
+
+impl Name {
+    /// `Kind/name`, with the namespace where it is not the release's.
+    pub fn title(&self, release: &Release) -> String {
+        match self.namespace.as_ref().filter(|namespace| **namespace != release.namespace) {
+            Some(namespace) => format!("{}/{} in {namespace}", self.kind, self.name),
+            None => format!("{}/{}", self.kind, self.name),
+        }
+    }
+}
+
+impl From<&crate::object::Identity> for Name {
+    fn from(id: &crate::object::Identity) -> Self {
+        Self { kind: id.kind.clone(), namespace: id.namespace.clone(), name: id.name.clone(), api_version: id.api_version.clone() }
+    }
+}
+
+impl Object {
+    pub fn new(id: Name, state: ObjectState) -> Self {
+        Self { id, state, action: None, problem: None, hold: None, backup: None, changes: Vec::new(), excused: Vec::new() }
+    }
+
+    pub fn is_drifted(&self) -> bool {
+        matches!(self.state, ObjectState::Missing | ObjectState::Terminating) || !self.changes.is_empty()
+    }
+
+    pub fn is_repaired(&self) -> bool {
+        matches!(self.action, Some(Action::Patched | Action::Created | Action::Recreated))
+    }
+}
