@@ -59,8 +59,6 @@ pub enum FaultKind {
 
 impl Transport {
     pub async fn new(settings: Settings) -> Result<Self, ApiError> {
-        // Fails only if a provider is installed already.
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let link = Link::sign_in(&settings).await.map_err(ApiError::Configuration)?;
         let url = &link.config.cluster_url;
         let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();

@@ -161,7 +161,8 @@ impl<'a> Walk<'a> {
                 self.members(declared, found, place);
             }
             Some(declared) => self.value(declared, found, place),
-            None if found.is_null() || default == Some(found) || facts::is_strict_default(parent.name(), key, found) => {}
+            None if found.is_null() || wanted == Some(found) => {}
+            None if default == Some(found) || facts::is_strict_default(parent.name(), key, found) => {}
             None => {
                 // No default turns a declared `false` into `true` on its own.
                 if wanted == Some(&Value::Bool(false)) {
@@ -198,14 +199,19 @@ impl<'a> Walk<'a> {
         }
 
         let mut paired_so_far = 0;
+        // Items that share a key pair in turn, so one that returns must stand after those before it.
+        let mut after_twins: HashMap<&[String], usize> = HashMap::new();
         for (index, (wanted, live_index)) in declared.iter().zip(&pairing.live_of).enumerate() {
             let place = self.enter(names.item(Some(index), *live_index), place);
+            let key = names.declared.get(index).map(Vec::as_slice).filter(|_| names.declared_twins[index].1 > 1);
             if let Some(live_index) = live_index {
+                after_twins.extend(key.map(|key| (key, live_index + 1)));
                 self.value(wanted, &live[*live_index], place);
                 paired_so_far += 1;
             } else {
                 // It belongs after the declared item before it, or else ahead of the one after it.
                 let before = if paired_so_far > 0 { slots[paired_so_far - 1] + 1 } else { slots.first().copied().unwrap_or(0) };
+                let before = key.map_or(before, |key| *after_twins.entry(key).and_modify(|at| *at = before.max(*at)).or_insert(before));
                 self.record(Kind::Removed { before, may_be_dropped: false }, wanted, &Value::Null, place);
             }
             self.trail.pop();

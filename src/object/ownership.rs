@@ -23,8 +23,8 @@ pub struct Owner<'a> {
 /// How firmly a manager holds a path, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grip {
-    /// It owns an atomic list or map around the value.
-    Around,
+    /// It owns an atomic list or map around the value, at this depth. A deeper one shows that the outer one is not atomic.
+    Around(usize),
     /// It owns something inside the value.
     Inside,
     Exact,
@@ -83,7 +83,7 @@ impl Node {
         for (depth, step) in path.0.iter().enumerate() {
             if node.is_leaf {
                 // Otherwise the leaf is a container that was declared empty.
-                return atomic_from.is_some_and(|from| depth >= from && depth > 0).then_some(Grip::Around);
+                return atomic_from.is_some_and(|from| depth >= from && depth > 0).then_some(Grip::Around(depth));
             }
             node = match step {
                 Step::Field(name) => node.fields.get(name)?,

@@ -1,5 +1,7 @@
 //! Whole objects to create: the copy that a backup holds, and the replacement for one that cannot be patched.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::revert;
@@ -42,9 +44,10 @@ pub fn replacement(declared: &Declared, live: &Live, root: Type<'_>, verdict: &V
         return portable(&declared.id, declared.body.clone());
     }
     let all = compare(&declared.body, &live.body, root, Additions::All);
-    let undone: Vec<_> = all.iter().filter(|difference| !kept.contains(&&difference.path)).collect();
+    let staying: HashSet<_> = kept.iter().copied().collect();
+    let undone: Vec<_> = all.iter().filter(|difference| !staying.contains(&difference.path)).collect();
     let mut object = revert(&declared.body, &live.body, root, &undone, &kept);
-    if let Some(annotations) = object["metadata"]["annotations"].as_object_mut() {
+    if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }
     portable(&declared.id, object)

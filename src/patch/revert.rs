@@ -1,12 +1,12 @@
 //! Builds the wanted object from the live one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
 use crate::compare::{Difference, Kind};
 use crate::object::path::{Path, Step};
-use crate::object::schema::{Shape, Type};
+use crate::object::schema::{Shape, Type, Zero};
 use crate::object::{as_map, is_zero};
 
 const HANDLERS: &[&str] = &["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
@@ -42,12 +42,14 @@ const DEPENDENT: &[(&str, &str, &str)] = &[
 /// `live` with `differences` undone. Nothing at or under a `protected` path leaves as a side effect.
 pub fn revert(declared: &Value, live: &Value, root: Type<'_>, differences: &[&Difference], protected: &[&Path]) -> Value {
     let mut wanted = live.clone();
+    let protected = protected.iter().flat_map(|path| (1..=path.0.len()).map(|length| &path.0[..length])).collect();
     Reverter { protected }.container(&mut wanted, declared, root, differences, 0);
     wanted
 }
 
 struct Reverter<'a> {
-    protected: &'a [&'a Path],
+    /// The protected paths and all their beginnings.
+    protected: HashSet<&'a [Step]>,
 }
 
 impl Reverter<'_> {
@@ -79,8 +81,9 @@ impl Reverter<'_> {
                 }
                 _ => {
                     let member = map.entry(name).or_insert(Value::Null);
-                    self.container(member, &declared[name], of.member(name).unwrap_or(of.with(&Shape::Any)), inside, depth + 1);
-                    if is_zero(member) && declared[name].is_null() {
+                    let of = of.member(name).unwrap_or(of.with(&Shape::Any));
+                    self.container(member, &declared[name], of, inside, depth + 1);
+                    if declared[name].is_null() && is_hollow(member, of) {
                         map.remove(name);
                     }
                 }
@@ -88,10 +91,11 @@ impl Reverter<'_> {
         }
         let Some(type_name) = of.name() else { return };
         let parent = &differences[0].path.0[..depth];
-        let is_protected = |field: &str| {
-            self.protected.iter().any(|path| path.0.starts_with(parent) && path.0.get(depth).and_then(Step::field) == Some(field))
+        let is_protected = |field: &str| self.protected.contains([parent, &[Step::Field(field.to_owned())]].concat().as_slice());
+        let is_declared = |field: &str| match &declared[field] {
+            Value::Null => false,
+            value => value.is_object() || !is_zero(value) || of.field(field).is_some_and(|field| field.zero == Zero::Kept),
         };
-        let is_declared = |field: &str| declared[field].is_object() || !is_zero(&declared[field]);
         let leaving = |field: &str| {
             !is_declared(field)
                 && by_field.keys().any(|reverted| displaces(type_name, reverted, is_declared(reverted), field))
@@ -146,6 +150,12 @@ impl Reverter<'_> {
         wanted.extend(restored.into_values().flatten());
         *value = Value::Array(wanted);
     }
+}
+
+/// Whether a container holds nothing but the schema's defaults, which no difference names.
+fn is_hollow(container: &Value, of: Type<'_>) -> bool {
+    let is_default = |(key, value): (&String, &Value)| of.field(key).is_some_and(|field| field.default.as_ref() == Some(value));
+    container.as_object().map_or(is_zero(container), |members| members.iter().all(is_default))
 }
 
 /// Whether reverting one field of a struct makes another leave.

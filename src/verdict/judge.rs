@@ -108,7 +108,7 @@ impl Session<'_> {
         let is_installers = !owners.is_empty() && owners.iter().all(|owner| owner.role == Role::Installer);
         match grip {
             Some(Grip::Exact | Grip::Inside) if is_installers && is_installed => Ruling::Normal,
-            Some(Grip::Around) if is_installers && is_installed => Ruling::Doubtful,
+            Some(Grip::Around(_)) if is_installers && is_installed => Ruling::Doubtful,
             _ if may_be_dropped => Ruling::Doubtful,
             _ => Ruling::Drift,
         }
