@@ -1,0 +1,81 @@
+{
+  "commands": [
+    {
+      "flags": [
+        "all-namespaces",
+        "A",
+        "all-releases",
+        "selector",
+        "l",
+        "manifest",
+        "allow-empty",
+        "timeout",
+        "read-only",
+        "rules",
+        "ignore",
+        "added",
+        "output",
+        "o",
+        "template",
+        "show-secrets"
+      ],
+      "name": "check"
+    },
+    {
+      "flags": [
+        "all-namespaces",
+        "A",
+        "all-releases",
+        "selector",
+        "l",
+        "manifest",
+        "allow-empty",
+        "timeout",
+        "dry-run",
+        "recreate",
+        "prune-secrets",
+        "backup-dir",
+        "rules",
+        "ignore",
+        "added",
+        "output",
+        "o",
+        "template",
+        "show-secrets"
+      ],
+      "name": "fix"
+    },
+    {
+      "flags": [
+        "on-drift",
+        "always-upgrade",
+        "show-values",
+        "helm-stdout",
+        "dry-run",
+        "recreate",
+        "prune-secrets",
+        "backup-dir",
+        "rules",
+        "ignore",
+        "added",
+        "output",
+        "o",
+        "template",
+        "show-secrets",
+        "values",
+        "set",
+        "set-string",
+        "set-file",
+        "version",
+        "wait",
+        "timeout"
+      ],
+      "name": "upgrade"
+    },
+    {
+      "flags": [],
+      "name": "completion"
+    }
+  ],
+  "name": "drift"
+}
