@@ -229,8 +229,8 @@ def test_text_from_the_cluster_stays_text(box, odd, output):
 
 
 def test_servers_message_stays_text(box):
-    refused = failing(about("configmaps"), refusal(403, "No", CONTROLS))
-    for hook in (refused, lambda _: refusal(403, "No", CONTROLS)):
+    refused = refusal(403, "Forbidden", f"not today {CONTROLS}")
+    for hook in (failing(about("configmaps"), refused), lambda _: refused):
         result = box.drift("check", "quiet", via=box.proxy(hook)).expect(1)
         assert "title" in result.stdout + result.stderr
         assert not set(result.stdout + result.stderr) & set("\x1b\x07\r\x08\x00\x9b\u202e")

@@ -1,5 +1,7 @@
 """Which releases `check` finds, and what it makes of their revisions and their installers."""
 
+import dataclasses
+
 import pytest
 
 from support.app import App
@@ -256,21 +258,23 @@ def test_driver_that_stores_nothing_in_the_cluster_is_an_error(shop, driver):
 
 
 def install_as(app, manager):
-    """Helm names its field manager after its program."""
-    program = app.sandbox.folder / "bin" / manager
-    program.symlink_to((app.sandbox.folder / "bin/helm").resolve())
-    app.sandbox.run(program, "install", app.name, app.chart).expect(0)
+    """Has Helm install the chart under another field manager's name, as its library does."""
+
+    def rename(request):
+        target = request.target.replace("fieldManager=helm", f"fieldManager={manager}")
+        return proxy.forward(dataclasses.replace(request, target=target))
+
+    proxy = app.sandbox.proxy(lambda request: None if request.method == "GET" else rename(request))
+    app.sandbox.helm("install", app.name, app.chart, "--disable-openapi-validation", via=proxy)
     assert manager in {entry["manager"] for entry in app.get(SETTINGS)["metadata"]["managedFields"]}
 
 
 @pytest.mark.parametrize(
     "manager", ["helm-controller", "terraform-provider-helm_v3.0.2_x5", "in-house-deployer"]
 )
-def test_whoever_installed_the_release_stands_for_helm(sandbox, app, manager):
-    # Helm 3 writes with an update, so that the installer owns every default.
-    helm = sandbox.folder / "bin/helm"
-    helm.unlink()
-    helm.symlink_to(sandbox.tools / "helm3.d/helm")
+@pytest.mark.parametrize("each_helm", [3], ids=["helm3"])
+def test_whoever_installed_the_release_stands_for_helm(sandbox, app, manager, each_helm):
+    """Helm 3 writes with an update, so that the installer owns every default."""
     install_as(app.declare(config_map(), deployment()), manager)
     assert objects(check(sandbox, 0, "app", "--added", "all", "--read-only")) == {}
     app.edit(SETTINGS, DEBUG)

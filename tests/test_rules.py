@@ -295,3 +295,10 @@ def test_printed_hints_accept_the_drift_when_pasted_into_a_shell(sandbox):
         # The hint accepts that field alone.
         app.edit("Widget/gear", {"spec": {"extra": dict.fromkeys(keys, 2)}})
         assert len(drift(check(sandbox, 2, "app", *shlex.split(hints)))) == len(keys) - 1
+
+
+def test_printed_hint_accepts_a_terminating_object(sandbox):
+    app = App(sandbox).install(merged(config_map(), {"metadata": {"finalizers": ["a.b/c"]}}))
+    app.delete("ConfigMap/settings", wait=False)
+    (hint,) = printed_hints(sandbox.drift("check", "app").expect(2).stdout)
+    check(sandbox, 0, "app", *shlex.split(hint))

@@ -77,8 +77,8 @@ def test_value_of_a_flag_is_not_taken_for_the_command(box):
     assert "context" in error_line(box.drift("--kube-context", "fix", "web"))
 
 
-def test_mistyped_command_gets_a_suggestion(box):
-    assert "upgrade" in error_line(box.drift("upgarde", "web", "./chart"))
+def test_mistyped_command_is_an_error_that_names_it(box):
+    assert "upgarde" in error_line(box.drift("upgarde", "web", "./chart"))
 
 
 MISTAKES = {

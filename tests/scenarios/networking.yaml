@@ -1,7 +1,7 @@
 # Services and Ingresses, where the server allocates and defaults much.
 cases:
   Service/exposed:
-    why: The node port and the traffic policy come with the type, and leave with it.
+    why: The type brings a node port that nobody owns, and a traffic policy that the editor does.
     manifest: |
       apiVersion: v1
       kind: Service
@@ -12,7 +12,7 @@ cases:
       kubectl patch $OBJECT -p 'spec: {type: NodePort}'
     drift:
       spec.type: {desired: ClusterIP, live: NodePort}
-    unconfirmed: [spec.externalTrafficPolicy]
+      spec.externalTrafficPolicy: {live: Cluster, by: kubectl-patch}
     verify: |
       [[ $(kubectl get $OBJECT -o jsonpath='{.spec.clusterIP}{..nodePort}') == "$(<address)" ]]
 
