@@ -48,7 +48,7 @@ def kubeconfig(sandbox):
     return content
 
 
-def test_drift_is_reported_and_fixed_without_helm(ansible, app, each_helm):
+def test_drift_is_reported_and_fixed_without_helm(ansible, app):
     app.edit("ConfigMap/settings", {"data": {"mode": "slow"}})
     app.edit("Secret/login", {"stringData": {"password": "hush-edited"}})
     spy = Spy(app.sandbox)

@@ -86,7 +86,11 @@ class Ansible:
         self, program: str, *arguments: str | Path, env: Mapping[str, str] | None = None
     ) -> Result:
         """Runs one of Ansible's programs, whatever its exit code."""
-        variables = ansible_variables() | {"ANSIBLE_REMOTE_TMP": self.sandbox.env["TMPDIR"]}
+        # Their defaults begin with a `~` that Ansible takes for the real home, whatever HOME says.
+        variables = ansible_variables() | {
+            "ANSIBLE_REMOTE_TMP": self.sandbox.env["TMPDIR"],
+            "ANSIBLE_ASYNC_DIR": str(self.sandbox.home / "jobs"),
+        }
         command = tools("ansible") / program
         return self.sandbox.run(command, *arguments, env={**variables, **(env or {})})
 
