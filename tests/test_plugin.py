@@ -232,6 +232,7 @@ class TestCompletion:
             "drift check --read": ["--read-only"],
             "drift fix --prune": ["--prune-secrets"],
             "drift check --added a": ["all"],
+            "drift upgrade --color never ": [],
             "drift check --rules ": ["FILES"],
             "drift upgrade --set a=b web ": ["FILES"],
             "drift completion z": ["zsh"],
