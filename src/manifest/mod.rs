@@ -1,6 +1,8 @@
 //! Text to objects, read as Helm and kubectl read it. No I/O.
 
 pub mod encoding;
+mod mend;
+mod panics;
 mod scalar;
 mod yaml;
 
@@ -40,6 +42,11 @@ impl Document<'_> {
     }
 }
 
+/// The line, counted from 0, of a byte. The YAML parsers' own count also goes up at Unicode's line separators, unlike an editor's.
+pub fn line_at(text: &str, index: usize) -> usize {
+    text.bytes().take(index).filter(|byte| *byte == b'\n').count()
+}
+
 /// Splits at `---` before any parsing, as Kubernetes does.
 fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
     let mut documents = Vec::new();
@@ -49,7 +56,7 @@ fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
         let document = Document { text: &text[start..at], first_line };
         let line = first_line + document.text.matches('\n').count();
         let separator = text[at..].split_inclusive('\n').next().unwrap_or_default();
-        if !separator[3..].trim_start().chars().next().is_none_or(|c| c == '#') {
+        if separator[3..].trim_start().chars().next().is_some_and(|c| c != '#') {
             return Err(ManifestError::new(line, "only a comment may follow `---` on its line"));
         }
         documents.push(document);
@@ -82,25 +89,22 @@ pub fn for_each_value<'a>(
 /// One YAML document, or any number of JSON values in a row.
 fn values(document: Document<'_>, aliases: &mut yaml::AliasBudget) -> Result<Vec<Value>, ManifestError> {
     if document.text.trim_start().starts_with(['{', '[']) {
+        let mut stream = serde_json::Deserializer::from_str(document.text).into_iter::<Value>();
         let mut values = Vec::new();
-        let outcome = serde_json::Deserializer::from_str(document.text)
-            .into_iter::<Value>()
-            .try_for_each(|value| value.map(|value| values.push(value)));
-        match outcome {
-            Ok(()) => return Ok(values),
+        match stream.try_for_each(|value| value.map(|value| values.push(value))) {
+            Err(_) if values.is_empty() => {}
             // YAML would read the first value and silently drop the rest.
-            Err(error) if !values.is_empty() && !is_only_comments(document.text, error.line()) => {
+            Err(error) if !is_only_comments(&document.text[stream.byte_offset()..]) => {
                 return Err(ManifestError::new(document.first_line + error.line() - 1, "invalid JSON"));
             }
-            Err(_) => {}
+            _ => return Ok(values),
         }
     }
     Ok(vec![yaml::parse(document, aliases)?])
 }
 
-fn is_only_comments(text: &str, from_line: usize) -> bool {
-    let mut lines = text.lines().skip(from_line.saturating_sub(1));
-    lines.next().is_some_and(|line| line.contains('#') || line.starts_with("...")) && lines.all(|line| !line.contains('{'))
+fn is_only_comments(text: &str) -> bool {
+    text.lines().all(|line| matches!(line.split('#').next().unwrap_or_default().trim(), "" | "..."))
 }
 
 /// The items of a typed list such as `ConfigMapList` may leave their `apiVersion` and kind to the `list`.

@@ -27,6 +27,13 @@ fn scalars_resolve_as_in_kubectl() {
     assert_eq!(read("9223372036854775807"), json!(i64::MAX));
 }
 
+/// It takes the feature `float_roundtrip` of `serde_json`, which also reads the live object.
+#[test]
+fn a_float_has_the_same_bits_in_yaml_and_in_json() {
+    let floats = "[2.333333e+89, 0.21291890726713458, 1e-23]";
+    assert_eq!(read(floats), floats.parse::<Value>().unwrap());
+}
+
 #[test]
 fn keys_resolve_then_become_strings() {
     assert_eq!(read("{on: a, 0x10: b, 1.50: c, k: 1, k: 2}"), json!({"true": "a", "16": "b", "1.5": "c", "k": 2}));
@@ -41,6 +48,26 @@ fn a_merge_overwrites_earlier_keys_only() {
 #[test]
 fn forms_that_only_go_yaml_accepts_are_read() {
     assert_eq!(read(r#"["é\'s", {b:}, {b:, c: 1}]"#), json!(["é's", {"b:": null}, {"b:": null, "c": 1}]));
+}
+
+#[test]
+fn those_forms_may_be_many_and_leave_their_lookalikes_alone() {
+    let item = r#"["\'\\'\\\'", 'a\''', a\'b, {b:}, {"c":[1]}, "d:}"]"#;
+    let expected = json!([r"'\'\'", r"a\'", r"a\'b", {"b:": null}, {"c": [1]}, "d:}"]);
+    assert_eq!(read(&format!("[{}]", [item; 100].join(", "))), Value::from(vec![expected; 100]));
+    assert_eq!(read("\n- [\"\\'\", {b:}]\n- e:{f}\n- |\n  \\' g:,"), json!([["'", {"b:": null}], "e:{f}", "\\' g:,\n"]));
+}
+
+#[test]
+fn yaml_on_which_the_parser_panics_is_an_error_with_its_line() {
+    assert_eq!(error(&format!("{HEAD}d:\n  - 1\n  - [!!str, b]")), "line 5: this YAML cannot be read");
+}
+
+#[test]
+fn nothing_but_comments_may_follow_json() {
+    let item = r#"{"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "one"}}"#;
+    assert_eq!(names(&format!("{item}\n{item} # {{end}}\n...\n")).len(), 2);
+    assert_eq!(error(&format!("{item} # one\nkind: Lost")), "line 1: invalid JSON");
 }
 
 #[test]
@@ -68,6 +95,7 @@ fn lists_and_json_are_unwrapped() {
 fn errors_give_the_line_in_the_whole_text() {
     assert_eq!(error(&format!("{HEAD}---\n# comment\nkind: Thing")), "line 6: the Thing has no `apiVersion`");
     assert_eq!(error(&format!("{HEAD}---\n{HEAD}d: .inf")), "line 8: JSON has no infinity; put the value in quotes");
+    assert!(error(&format!("{HEAD}d: 'é\u{85}\u{2028}'\ne: .inf\n\n")).starts_with("line 5: "));
     assert!(error(&format!("{HEAD}d: 'secret\n\n")).starts_with("line 4: found unexpected end of stream"));
     assert!(error(&format!("{HEAD}d:\n\te: 1")).ends_with("indent with spaces, not tabs"));
     assert!(error("apiVersion: v1\nkind: Thing\nmetadata: {name: ../x}").contains("no server accepts"));

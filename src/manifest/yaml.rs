@@ -2,19 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use libyaml_safer::{EventData, Parser, ScalarStyle};
+use libyaml_safer::{EventData, Mark, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
-use super::{Document, ManifestError, scalar};
+use super::{Document, ManifestError, mend, panics, scalar};
 
 /// Stays under the 128 levels to which the live object is parsed.
 const MOST_DEPTH: usize = 120;
 /// Each mend parses the document again.
-const MOST_MENDS: usize = 64;
-/// Stands for a colon that libyaml refuses, and go-yaml takes as part of a word. No text holds it.
-const COLON: &str = "\u{10fffd}";
+const MOST_MENDS: usize = 8;
 /// About what one value costs in memory, in bytes.
 const VALUE_SIZE: usize = 64;
 const MAP_SIZE: usize = 640;
@@ -48,51 +45,37 @@ pub fn parse(document: Document<'_>, aliases: &mut AliasBudget) -> Result<Value,
     let mut mends = 0;
     loop {
         let mut builder = Builder::new(&text, aliases, mends > 0);
-        let outcome = catch_unwind(AssertUnwindSafe(|| builder.document()));
-        let (line, problem) = match outcome.unwrap_or_else(|_| Err("this YAML cannot be read".into())) {
+        let (line, problem) = match builder.document() {
             Ok(value) => return Ok(value),
-            Err(Fault::Content(problem)) => (builder.line, problem),
+            Err(Fault::Content(problem)) => (line_at(&text, builder.mark), problem),
             Err(Fault::Syntax(error)) => {
-                let described = describe(&error, &text);
                 mends += 1;
-                if mends <= MOST_MENDS && mend(&error, text.to_mut()) {
+                if let Some(mended) = mend::mended(&error, &text).filter(|_| mends <= MOST_MENDS) {
+                    text = mended.into();
                     continue;
                 }
-                described
+                describe(&error, &text)
             }
         };
         return Err(ManifestError::new(document.first_line + line, problem));
     }
 }
 
+fn line_at(text: &str, mark: Mark) -> usize {
+    super::line_at(text, usize::try_from(mark.index).unwrap_or_default())
+}
+
 /// The line, counted from 0, and the problem.
 fn describe(error: &libyaml_safer::Error, text: &str) -> (usize, String) {
     let unclosed = error.problem().contains("end of stream") || error.problem().contains("expected ':'");
-    let mark = error.context_mark().filter(|_| unclosed).or_else(|| error.problem_mark());
-    let line = mark
-        .and_then(|mark| usize::try_from(mark.line).ok())
-        .unwrap_or_else(|| text.lines().position(|line| line.contains(|c: char| c.is_control() && c != '\t')).unwrap_or_default());
+    let line = match error.context_mark().filter(|_| unclosed).or_else(|| error.problem_mark()) {
+        Some(mark) => line_at(text, mark),
+        None => text.lines().position(|line| line.contains(|c: char| c.is_control() && c != '\t')).unwrap_or_default(),
+    };
     let is_tabbed = text.lines().nth(line).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
     let context = error.context().filter(|context| !context.is_empty()).map(|context| format!(" {context}"));
     let hint = if is_tabbed { "; indent with spaces, not tabs" } else { "" };
     (line, format!("{}{}{hint}", error.problem(), context.unwrap_or_default()))
-}
-
-/// Rewrites the two forms that go-yaml accepts and libyaml does not: `"\'"` and `{a:}`.
-fn mend(error: &libyaml_safer::Error, text: &mut String) -> bool {
-    let Some(at) = error.problem_mark().and_then(|mark| usize::try_from(mark.index).ok()) else {
-        return false;
-    };
-    let (found, replacement) = match error.problem() {
-        "found unknown escape character" => ("\\'", "'"),
-        "found unexpected ':'" => (":", COLON),
-        _ => return false,
-    };
-    let is_there = text.get(at..).is_some_and(|rest| rest.starts_with(found));
-    if is_there {
-        text.replace_range(at..at + found.len(), replacement);
-    }
-    is_there
 }
 
 /// An anchored value, with what each copy of it adds in bytes and in depth.
@@ -107,19 +90,19 @@ struct Builder<'a> {
     anchors: HashMap<String, Anchor>,
     budget: &'a mut AliasBudget,
     is_mended: bool,
-    line: usize,
+    mark: Mark,
 }
 
 impl<'a> Builder<'a> {
     fn new(text: &'a str, budget: &'a mut AliasBudget, is_mended: bool) -> Self {
         let mut parser = Parser::new();
         parser.set_input(text.as_bytes());
-        Self { parser, anchors: HashMap::new(), budget, is_mended, line: 0 }
+        Self { parser, anchors: HashMap::new(), budget, is_mended, mark: Mark::default() }
     }
 
     fn next(&mut self) -> Result<EventData, Fault> {
-        let event = self.parser.parse().map_err(Fault::Syntax)?;
-        self.line = usize::try_from(event.start_mark.line).unwrap_or_default();
+        let event = panics::catch(|| self.parser.parse()).ok_or("this YAML cannot be read")?.map_err(Fault::Syntax)?;
+        self.mark = event.start_mark;
         Ok(event.data)
     }
 
@@ -139,7 +122,7 @@ impl<'a> Builder<'a> {
         let (anchor, value) = match event {
             EventData::Scalar { anchor, tag, mut value, style, .. } => {
                 if self.is_mended {
-                    value = value.replace(COLON, ":");
+                    value = mend::restored(&value, style);
                 }
                 let value = match tag {
                     Some(tag) => scalar::resolve_tagged(&tag, value)?,
