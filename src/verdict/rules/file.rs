@@ -1,10 +1,6 @@
 //! Tells the formats of a rules file apart, and gives every error its line.
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::str::FromStr;
-
-use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, Visitor};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Rules, fleet, flux};
@@ -32,7 +28,8 @@ impl Rules {
             } else if !is_ours && (is_fleet_file || FLEET_KEYS.iter().any(|key| value.get(key).is_some())) {
                 fleet::add(self, name, &read(document)?)
             } else {
-                read::<super::RulesFile>(document)?.add_to(self, name)
+                read::<super::RulesFile>(document)?.add_to(self, name);
+                Ok(())
             };
             has_rules = true;
             added.map_err(|problem| ManifestError::new(document.content_line(), problem))
@@ -49,48 +46,15 @@ fn holds_helm_release(value: &Value) -> bool {
 }
 
 fn read<T: DeserializeOwned>(document: Document<'_>) -> Result<T, ManifestError> {
+    let line_at = |index| document.first_line + manifest::line_at(document.text, index);
+    // This reader would go on to that document, whose nesting and aliases have not been measured.
+    if let Some(index) = ["\u{85}---", "\u{2028}---", "\u{2029}---"].iter().find_map(|start| document.text.find(start)) {
+        return Err(ManifestError::new(line_at(index), "`---` follows a Unicode line separator; use an ordinary line break"));
+    }
     serde_yaml::from_str(document.text).map_err(|error| {
         let message = error.to_string();
         let problem = message.rsplit_once(" at line ").map_or(message.as_str(), |(problem, _)| problem);
-        let line = error.location().map_or(document.content_line(), |place| document.first_line + place.line() - 1);
+        let line = error.location().map_or(document.content_line(), |place| line_at(place.index()));
         ManifestError::new(line, problem)
     })
-}
-
-/// A string that is parsed while it is read, when the reader still knows its line.
-#[derive(Debug)]
-pub struct Parsed<T>(pub T);
-
-impl<'de, T: FromStr<Err: fmt::Display>> Deserialize<'de> for Parsed<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Parser(PhantomData))
-    }
-}
-
-struct Parser<T>(PhantomData<T>);
-
-impl<T: FromStr<Err: fmt::Display>> Visitor<'_> for Parser<T> {
-    type Value = Parsed<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Parsed<T>, E> {
-        text.parse().map(Parsed).map_err(E::custom)
-    }
-}
-
-impl<T> schemars::JsonSchema for Parsed<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        String::schema_name()
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        String::json_schema(generator)
-    }
 }

@@ -10,7 +10,7 @@ impl Rules {
     pub fn add_flag(&mut self, text: &str) -> Result<(), String> {
         let (kind, rest) = text
             .split_once('/')
-            .filter(|(kind, rest)| !kind.is_empty() && !kind.contains(':') && !rest.is_empty())
+            .filter(|(kind, rest)| !kind.is_empty() && !kind.contains(':') && !rest.is_empty() && !rest.starts_with(':'))
             .ok_or("expected KIND/NAME or KIND/NAME:PATH, where `*` is any kind or name")?;
         let kind = glob(kind, true)?;
         let reading = |(name, paths): (&str, Option<&str>)| -> Result<_, String> {
@@ -26,7 +26,7 @@ impl Rules {
             return Ok(());
         }
         // Any colon may be the one that ends the name. Only the reading that names an object takes effect.
-        let is_name = |(name, _): &(&str, _)| !name.contains(['[', '"']);
+        let is_name = |(name, _): &(&str, _)| !name.contains(['[', '"']) && !name.ends_with(':');
         let readings: Vec<_> = splits.chain([(rest, None)]).filter(is_name).map(reading).collect();
         if readings.iter().all(Result::is_err) {
             return readings.into_iter().next().unwrap_or_else(|| Err("the name has a bracket or a quote".into())).map(drop);

@@ -4,18 +4,18 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use super::file::Parsed;
 use super::flux::Pointer;
+use super::located::{Check, Checked, Parsed};
 use super::selector::{Matcher, Property, Selector, glob};
 use super::{Cover, Edits, Rule, Rules};
 use crate::object::group_of;
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Bundle {
     helm: Option<Helm>,
     diff: Option<Diff>,
-    target_customizations: Option<Vec<Customization>>,
+    #[serde(rename = "targetCustomizations")]
+    _targets: Option<Vec<Checked<Customization>>>,
 }
 
 #[derive(Deserialize)]
@@ -32,7 +32,7 @@ struct Customization {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Diff {
-    compare_patches: Option<Vec<ComparePatch>>,
+    compare_patches: Option<Vec<Checked<ComparePatch>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -73,20 +73,28 @@ impl FromStr for Op {
     }
 }
 
-pub fn add(rules: &mut Rules, file: &str, bundle: &Bundle) -> Result<(), String> {
-    if let Some(index) = bundle.target_customizations.iter().flatten().position(|target| target.diff.is_some()) {
-        return Err(format!(
-            "targetCustomizations[{index}].diff cannot be honoured, since only Fleet knows which target this cluster is; move it to the top"
-        ));
+impl Check for Customization {
+    fn check(&self) -> Result<(), String> {
+        if self.diff.is_some() {
+            return Err("its `diff` cannot be honoured, since only Fleet knows which target this cluster is; move it to the top".into());
+        }
+        Ok(())
     }
+}
+
+impl Check for ComparePatch {
+    fn check(&self) -> Result<(), String> {
+        self.parts(&Selector::default).map(drop)
+    }
+}
+
+pub fn add(rules: &mut Rules, file: &str, bundle: &Bundle) -> Result<(), String> {
     let release = bundle.helm.as_ref().and_then(|helm| helm.release_name.as_deref()).filter(|name| !name.is_empty());
     let scope = || Selector::default().and(Property::OwnRelease, release.map(Matcher::exact));
     let patches = bundle.diff.iter().filter_map(|diff| diff.compare_patches.as_ref()).flatten();
     for (index, patch) in patches.enumerate() {
-        let origin = format!("diff.comparePatches[{index}]");
-        let parts = patch.parts(&scope).map_err(|problem| format!("{origin}: {problem}"))?;
-        let rule = |(selector, cover)| (Rule::new(format!("{origin} of {file}"), selector), cover);
-        rules.ignore.extend(parts.into_iter().map(rule));
+        let rule = |(selector, cover)| (Rule::new(format!("diff.comparePatches[{index}] of {file}"), selector), cover);
+        rules.ignore.extend(patch.0.parts(&scope)?.into_iter().map(rule));
     }
     Ok(())
 }

@@ -3,9 +3,10 @@
 use std::str::FromStr;
 
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
-use super::file::Parsed;
 use super::labels::LabelSelector;
+use super::located::Parsed;
 use super::selector::{Matcher, Property, Selector};
 use super::{Cover, Rule, Rules};
 use crate::object::pattern::{Pattern, PatternError};
@@ -95,7 +96,8 @@ pub fn add(rules: &mut Rules, file: &str, object: Object) {
     let Spec { release_name, target_namespace, drift_detection } = object.spec;
     let own_name = object.metadata.name;
     let prefixed = target_namespace.zip(own_name.as_ref()).map(|(namespace, name)| format!("{namespace}-{name}"));
-    let releases: Vec<_> = release_name.map_or_else(|| own_name.iter().cloned().chain(prefixed).collect(), |name| vec![name]);
+    let releases: Vec<_> =
+        release_name.map_or_else(|| own_name.iter().cloned().chain(prefixed).map(shortened).collect(), |name| vec![name]);
     let owner = own_name.map_or_else(|| file.to_owned(), |name| format!("HelmRelease {name} in {file}"));
     for (index, ignore) in drift_detection.and_then(|detection| detection.ignore).into_iter().flatten().enumerate() {
         let target = ignore.target.unwrap_or_default();
@@ -113,4 +115,13 @@ pub fn add(rules: &mut Rules, file: &str, object: Object) {
         let rule = Rule::new(format!("driftDetection.ignore[{index}] of {owner}"), selector);
         rules.ignore.push((rule, paths.map_or_else(Cover::everything, Cover::paths)));
     }
+}
+
+/// Flux ends a name that is too long for Helm with the start of its hash.
+fn shortened(name: String) -> String {
+    if name.len() <= 53 {
+        return name;
+    }
+    let hash = Sha256::digest(&name).iter().take(6).fold(0_u64, |hash, byte| hash << 8 | u64::from(*byte));
+    format!("{name:.40}-{hash:012x}")
 }

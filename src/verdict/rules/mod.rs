@@ -5,9 +5,11 @@ mod flag;
 mod fleet;
 mod flux;
 pub mod labels;
+mod located;
 mod native;
 mod selector;
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use globset::GlobMatcher;
@@ -115,9 +117,10 @@ impl Rules {
     /// One for each rule that has selected no object so far.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let all = self.ignore.iter().map(|(rule, _)| rule).chain(&self.recreate);
-        let matched: Vec<_> = all.clone().filter(|rule| rule.has_matched.load(Ordering::Relaxed)).map(|rule| &rule.origin).collect();
+        let mut settled: HashSet<_> =
+            all.clone().filter(|rule| rule.has_matched.load(Ordering::Relaxed)).map(|rule| &rule.origin).collect();
         // What the user wrote as one rule may be several here.
-        all.filter(move |rule| !matched.contains(&&rule.origin)).map(|rule| format!("{} matches no declared object", rule.origin))
+        all.filter(move |rule| settled.insert(&rule.origin)).map(|rule| format!("{} matches no declared object", rule.origin))
     }
 }
 

@@ -6,10 +6,12 @@ use globset::GlobMatcher;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::file::Parsed;
+use super::located::{Check, Checked, Parsed, written};
 use super::selector::{self, Matcher, Property, Selector};
 use super::{Cover, Edits, Rule, Rules};
 use crate::object::pattern::{Pattern, PatternError};
+
+const EMPTY_RULE: &str = "the rule is empty; to mean every object, write kind: \"*\"";
 
 /// What helm-drift accepts, and what it may delete and create again.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -17,9 +19,11 @@ use crate::object::pattern::{Pattern, PatternError};
 #[schemars(title = "helm-drift rules")]
 pub struct RulesFile {
     /// Differences that are not drift.
-    ignore: Option<Vec<IgnoreRule>>,
+    #[schemars(with = "Option<Vec<IgnoreRule>>")]
+    ignore: Option<Vec<Checked<IgnoreRule>>>,
     /// Objects that may be deleted and created again when the server refuses to patch them.
-    recreate: Option<Vec<RecreateRule>>,
+    #[schemars(with = "Option<Vec<RecreateRule>>")]
+    recreate: Option<Vec<Checked<RecreateRule>>>,
     /// Globs of more field managers whose additions are drift.
     people: Option<Vec<Parsed<Glob>>>,
     /// For editors. It is not read.
@@ -32,17 +36,22 @@ macro_rules! rule_with_selectors {
     ($(#[$meta:meta])* struct $name:ident { $($rest:tt)* }) => {
         $(#[$meta])*
         #[derive(Debug, Deserialize, JsonSchema)]
-        #[serde(deny_unknown_fields, expecting = "a rule such as {kind: Job, name: migrate}")]
+        #[serde(deny_unknown_fields)]
         struct $name {
             /// A glob for the name of the release.
+            #[serde(default, deserialize_with = "written")]
             release: Option<Parsed<Glob>>,
             /// A glob for the API group, which is empty for the core kinds.
+            #[serde(default, deserialize_with = "written")]
             group: Option<Parsed<Glob>>,
             /// A glob for the kind, in any letter case.
+            #[serde(default, deserialize_with = "written")]
             kind: Option<Parsed<KindGlob>>,
             /// A glob for the namespace, which is empty for a cluster-scoped object.
+            #[serde(default, deserialize_with = "written")]
             namespace: Option<Parsed<Glob>>,
             /// A glob for the name of the object.
+            #[serde(default, deserialize_with = "written")]
             name: Option<Parsed<Glob>>,
             $($rest)*
         }
@@ -68,10 +77,14 @@ rule_with_selectors! {
     /// Without `missing`, `paths` and `managers`, it covers the whole object.
     struct IgnoreRule {
         /// Whether the object may be missing.
+        #[serde(default, deserialize_with = "written")]
+        #[schemars(!default)]
         missing: Option<bool>,
         /// Paths as the report prints them, or JSON pointers. Each covers all below it; `*` is any key or item.
+        #[serde(default, deserialize_with = "written")]
         paths: Option<Vec<Parsed<PathText>>>,
         /// Globs of field managers whose writes are accepted. With `paths`, both must match.
+        #[serde(default, deserialize_with = "written")]
         managers: Option<Vec<Parsed<Glob>>>,
     }
 }
@@ -115,38 +128,47 @@ impl FromStr for PathText {
 }
 
 impl RulesFile {
-    pub(super) fn add_to(self, rules: &mut Rules, file: &str) -> Result<(), String> {
-        for (index, rule) in self.ignore.into_iter().flatten().enumerate() {
-            let selector = rule.selector();
-            let cover = rule.cover(&selector).map_err(|problem| format!("ignore[{index}] {problem}"))?;
-            rules.ignore.push((Rule::new(format!("ignore[{index}] of {file}"), selector), cover));
+    pub(super) fn add_to(self, rules: &mut Rules, file: &str) {
+        for (index, Checked(rule)) in self.ignore.into_iter().flatten().enumerate() {
+            rules.ignore.push((Rule::new(format!("ignore[{index}] of {file}"), rule.selector()), rule.cover()));
         }
-        for (index, rule) in self.recreate.into_iter().flatten().enumerate() {
-            let selector = rule.selector();
-            if selector.is_unconditional() {
-                return Err(format!("recreate[{index}] is empty; to mean every kind, write kind: \"*\""));
-            }
-            rules.recreate.push(Rule::new(format!("recreate[{index}] of {file}"), selector));
+        for (index, Checked(rule)) in self.recreate.into_iter().flatten().enumerate() {
+            rules.recreate.push(Rule::new(format!("recreate[{index}] of {file}"), rule.selector()));
         }
         rules.people.extend(self.people.into_iter().flatten().map(|glob| glob.0.0));
+    }
+}
+
+/// A slip must not widen a rule to everything.
+impl Check for IgnoreRule {
+    fn check(&self) -> Result<(), String> {
+        if self.paths.as_ref().is_some_and(Vec::is_empty) || self.managers.as_ref().is_some_and(Vec::is_empty) {
+            return Err("`paths` or `managers` is empty; leave the key out to mean all".into());
+        }
+        if self.selector().is_unconditional() && !self.is_narrowed() && self.missing != Some(true) {
+            return Err(EMPTY_RULE.into());
+        }
         Ok(())
     }
 }
 
+impl Check for RecreateRule {
+    fn check(&self) -> Result<(), String> {
+        if self.selector().is_unconditional() { Err(EMPTY_RULE.into()) } else { Ok(()) }
+    }
+}
+
 impl IgnoreRule {
-    /// A slip must not widen a rule to everything.
-    fn cover(self, selector: &Selector) -> Result<Cover, &'static str> {
-        if self.paths.as_ref().is_some_and(Vec::is_empty) || self.managers.as_ref().is_some_and(Vec::is_empty) {
-            return Err("has an empty `paths` or `managers`; leave the key out to mean all");
-        }
-        let is_narrowed = self.paths.is_some() || self.managers.is_some();
-        if selector.is_unconditional() && !is_narrowed && self.missing.is_none() {
-            return Err("is empty; to mean everything, write kind: \"*\"");
-        }
+    fn is_narrowed(&self) -> bool {
+        self.paths.is_some() || self.managers.is_some()
+    }
+
+    fn cover(self) -> Cover {
+        let is_narrowed = self.is_narrowed();
         let edits = Edits {
             paths: self.paths.into_iter().flatten().map(|path| path.0.0).collect(),
             managers: self.managers.into_iter().flatten().map(|glob| glob.0.0).collect(),
         };
-        Ok(Cover { absence: self.missing.unwrap_or(!is_narrowed), edits: (is_narrowed || self.missing != Some(true)).then_some(edits) })
+        Cover { absence: self.missing.unwrap_or(!is_narrowed), edits: (is_narrowed || self.missing != Some(true)).then_some(edits) }
     }
 }

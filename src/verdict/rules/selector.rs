@@ -1,10 +1,15 @@
 //! Which objects a rule is about.
 
 use globset::{GlobBuilder, GlobMatcher};
-use regex_lite::Regex;
+use regex_lite::{Regex, RegexBuilder};
 
 use super::labels::LabelSelector;
 use crate::object::Declared;
+
+const LONGEST_GLOB: usize = 512;
+const MOST_BRACES: usize = 16;
+/// In bytes once compiled. Nested counts such as `(a{500}){500}` would take megabytes each.
+const LARGEST_REGEX: usize = 256 << 10;
 
 /// All of its conditions must hold.
 #[derive(Debug, Default)]
@@ -37,9 +42,12 @@ pub enum Matcher {
 }
 
 pub fn glob(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
-    // Compiling a glob panics if its automaton grows too large.
-    if text.len() > 512 {
-        return Err("a glob is longer than 512 characters".to_owned());
+    // Compiling a glob panics if its automaton grows too large or its alternatives nest too deeply.
+    if text.len() > LONGEST_GLOB {
+        return Err(format!("a glob is longer than {LONGEST_GLOB} bytes"));
+    }
+    if text.matches('{').count() > MOST_BRACES {
+        return Err(format!("a glob has more than {MOST_BRACES} pairs of braces"));
     }
     let glob = GlobBuilder::new(text).case_insensitive(any_case).build();
     glob.map(|glob| glob.compile_matcher()).map_err(|error| format!("bad glob `{text}`: {}", error.kind()))
@@ -51,7 +59,8 @@ impl Matcher {
     }
 
     pub fn regex(text: &str) -> Result<Self, String> {
-        Regex::new(text).map(Self::Regex).map_err(|error| format!("bad regular expression `{text}`: {error}"))
+        let regex = RegexBuilder::new(text).size_limit(LARGEST_REGEX).build();
+        regex.map(Self::Regex).map_err(|error| format!("bad regular expression `{text}`: {error}"))
     }
 
     fn matches(&self, text: &str) -> bool {
