@@ -1,0 +1,47 @@
+//! Seeded choices for property tests.
+
+use proptest::collection::vec;
+use proptest::prelude::any;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+pub struct Dice(std::vec::IntoIter<u16>);
+
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for a longer or another run.
+#[track_caller]
+pub fn for_all(property: impl Fn(&mut Dice)) {
+    // Shrinking the rolls takes long and seldom shrinks the object.
+    let mut config = Config { failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    let outcome = TestRunner::new(config).run(&vec(any::<u16>(), 400), |rolls| {
+        property(&mut Dice(rolls.into_iter()));
+        Ok(())
+    });
+    assert!(outcome.is_ok(), "the property failed on the case above");
+}
+
+impl Dice {
+    pub fn below(&mut self, bound: usize) -> usize {
+        (usize::from(self.0.next().unwrap_or_default()) * bound) >> 16
+    }
+
+    pub fn flip(&mut self) -> bool {
+        self.below(2) == 1
+    }
+
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
+    }
+
+    /// From one to `most` values.
+    pub fn several<T>(&mut self, most: usize, mut make: impl FnMut(&mut Self) -> T) -> Vec<T> {
+        (0..=self.below(most)).map(|_| make(self)).collect()
+    }
+
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for index in 1..items.len() {
+            items.swap(index, index - self.below(index + 1));
+        }
+    }
+}

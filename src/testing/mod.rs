@@ -1,0 +1,214 @@
+//! What the unit tests of `compare`, `verdict` and `patch` share: an installed object that managers then edit.
+
+pub mod dice;
+pub mod edits;
+mod fields;
+pub mod objects;
+
+use serde_json::{Value, json};
+
+use self::fields::Managers;
+use crate::compare::{Difference, Kind};
+use crate::object::live::Live;
+use crate::object::manager::Cast;
+use crate::object::schema::{Schema, Type, builtin};
+use crate::object::{Declared, as_map};
+use crate::verdict::rules::Rules;
+use crate::verdict::{Added, Judge, Verdict};
+use crate::{manifest, patch};
+
+pub fn yaml(text: &str) -> Value {
+    let mut read = Value::Null;
+    let keep = |_, value| {
+        read = value;
+        Ok(())
+    };
+    manifest::for_each_value(&format!("# YAML\n{text}"), keep).unwrap_or_else(|error| panic!("{error} in {text}"));
+    read
+}
+
+/// An object named `web`, from `API_VERSION/KIND` and the YAML of its other fields.
+pub fn object(kind: &str, fields: &str) -> Value {
+    let (api_version, kind) = kind.rsplit_once('/').unwrap();
+    let mut object = yaml(fields);
+    object["apiVersion"] = api_version.into();
+    object["kind"] = kind.into();
+    object["metadata"]["name"] = "web".into();
+    object
+}
+
+/// A Deployment around the YAML of a pod's `spec`, which is at [`POD`].
+pub fn with_pod(spec: &str) -> Value {
+    object("apps/v1/Deployment", &format!("spec: {{template: {{spec: {spec}}}}}"))
+}
+
+pub const POD: &str = "spec.template.spec.";
+
+pub fn type_of(object: &Value) -> Type<'static> {
+    builtin::type_of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap())
+}
+
+pub fn declared(object: &Value) -> Declared {
+    manifest::parse(&object.to_string()).unwrap().remove(0)
+}
+
+/// A custom `example.com/v1/Widget` whose `spec` has this OpenAPI schema, in YAML.
+pub fn widget_schema(spec: &str) -> Schema {
+    let widget = json!({
+        "type": "object",
+        "x-kubernetes-group-version-kind": [{"group": "example.com", "version": "v1", "kind": "Widget"}],
+        "properties": {"metadata": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}, "spec": yaml(spec)},
+    });
+    Schema::from_openapi(json!({"components": {"schemas": {"com.example.v1.Widget": widget}}}).to_string().as_bytes()).unwrap()
+}
+
+/// Such as `changed spec.replicas`, with the way to a Deployment's pod left out.
+pub fn describe(difference: &Difference) -> String {
+    let verb = match difference.kind {
+        Kind::Changed => "changed",
+        Kind::Removed { .. } => "removed",
+        Kind::Added { .. } => "added",
+        Kind::Reordered(_) => "reordered",
+    };
+    format!("{verb} {}", difference.path.to_string().trim_start_matches(POD))
+}
+
+/// A declared object, its live state and who owns what in it.
+pub struct Scene {
+    pub declared: Declared,
+    pub body: Value,
+    pub rules: Rules,
+    pub added: Added,
+    pub release: Option<&'static str>,
+    pub is_prospective: bool,
+    schema: Option<Schema>,
+    managers: Managers,
+}
+
+impl Scene {
+    /// Applied server-side by Helm, and stored as it was written.
+    pub fn installed(object: &Value) -> Self {
+        Self::installed_by("helm apply", object, None)
+    }
+
+    /// A `writer` is a manager's name, which `apply` or a subresource may follow.
+    pub fn installed_by(writer: &str, object: &Value, schema: Option<Schema>) -> Self {
+        let scene = Self {
+            declared: declared(object),
+            body: Value::Null,
+            rules: Rules::default(),
+            added: Added::People,
+            release: Some("web"),
+            is_prospective: false,
+            schema,
+            managers: Managers::default(),
+        };
+        scene.write(Some(writer), object.clone())
+    }
+
+    /// `edits` maps pointers to values, in YAML. Null removes, an index after `+` inserts, `-` appends and `pod` leads to the pod.
+    pub fn edit(self, writer: &str, edits: &str) -> Self {
+        let body = edited(&self.body, edits);
+        self.write(Some(writer), body)
+    }
+
+    /// An edit that leaves no owner, as defaults and admission do.
+    pub fn unowned(self, edits: &str) -> Self {
+        let body = edited(&self.body, edits);
+        self.write(None, body)
+    }
+
+    /// An edit after ownership was recorded, as when a closed feature gate drops a field.
+    pub fn stored_as(mut self, edits: &str) -> Self {
+        self.body = edited(&self.body, edits);
+        self
+    }
+
+    pub fn ignoring(mut self, paths: &str) -> Self {
+        self.rules.add_flag(&format!("*/*:{paths}")).unwrap();
+        self
+    }
+
+    pub fn write(mut self, writer: Option<&str>, body: Value) -> Self {
+        let mut managers = std::mem::take(&mut self.managers);
+        managers.record(writer, &self.body, &body, self.root());
+        Self { body, managers, ..self }
+    }
+
+    pub fn root(&self) -> Type<'_> {
+        let id = &self.declared.id;
+        let served = self.schema.as_ref().and_then(|schema| schema.kind(&id.api_version, &id.kind));
+        served.unwrap_or_else(|| builtin::type_of(&id.api_version, &id.kind))
+    }
+
+    pub fn live(&self) -> Live {
+        let mut body = self.body.clone();
+        body["metadata"]["resourceVersion"] = "7".into();
+        body["metadata"]["managedFields"] = self.managers.entries();
+        Live::parse(body.to_string().as_bytes(), &self.declared.id).unwrap()
+    }
+
+    pub fn cast(&self) -> Cast<'_> {
+        Cast { release: self.release, people: &self.rules.people }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.verdict_on(&self.live())
+    }
+
+    pub fn verdict_on(&self, live: &Live) -> Verdict {
+        let rules = &self.rules.for_object(self.release, &self.declared).unwrap();
+        let judge = Judge { declared: &self.declared, rules, cast: self.cast(), added: self.added, is_prospective: self.is_prospective };
+        judge.judge(live, self.root())
+    }
+
+    /// The verdict in one line, such as `changed data.a by kubectl; added data.b (controller)`.
+    pub fn summary(&self) -> String {
+        let verdict = self.verdict();
+        let drift = verdict.drift.iter().map(|finding| {
+            let author = finding.by.as_ref().map(|manager| format!(" by {manager}")).unwrap_or_default();
+            format!("{}{}{author}", if finding.is_doubtful { "perhaps " } else { "" }, describe(&finding.difference))
+        });
+        let excused = verdict
+            .excused
+            .iter()
+            .map(|(difference, excuse)| format!("{} ({})", describe(difference), json!(excuse.code).as_str().unwrap()));
+        drift.chain(excused).collect::<Vec<_>>().join("; ")
+    }
+
+    /// The operations that revert all drift.
+    pub fn planned(&self) -> Value {
+        serde_json::from_slice(&patch::plan(&self.declared, &self.live(), self.root(), &self.verdict(), |_| true)).unwrap()
+    }
+
+    /// After Helm's manager sent the planned patch.
+    pub fn repaired(self) -> Self {
+        let mut body = self.live().body;
+        json_patch::patch(&mut body, &serde_json::from_value::<json_patch::Patch>(self.planned()).unwrap()).unwrap();
+        as_map(&mut body["metadata"]).remove("resourceVersion");
+        self.write(Some("helm"), body)
+    }
+}
+
+/// See [`Scene::edit`].
+pub fn edited(object: &Value, edits: &str) -> Value {
+    let mut object = object.clone();
+    for (pointer, value) in std::mem::take(as_map(&mut yaml(edits))) {
+        let pointer = pointer.strip_prefix("pod/").map_or(pointer.clone(), |rest| format!("/spec/template/spec/{rest}"));
+        let tokens: Vec<_> = pointer.split('/').skip(1).map(|token| token.replace("~1", "/")).collect();
+        let (last, parents) = tokens.split_last().expect("a pointer begins with a slash");
+        let parent = parents.iter().fold(&mut object, |parent, token| match token.parse::<usize>() {
+            Ok(index) if parent.is_array() => &mut parent[index],
+            _ => &mut parent[token],
+        });
+        match (parent, value) {
+            (Value::Array(items), value) if last == "-" => items.push(value),
+            (Value::Array(items), value) if last.starts_with('+') => items.insert(last.parse().unwrap(), value),
+            (Value::Array(items), Value::Null) => drop(items.remove(last.parse().unwrap())),
+            (Value::Array(items), value) => items[last.parse::<usize>().unwrap()] = value,
+            (parent, Value::Null) => drop(as_map(parent).remove(last).expect("what is removed exists")),
+            (parent, value) => parent[last] = value,
+        }
+    }
+    object
+}
