@@ -4,11 +4,15 @@ mod cli;
 mod cluster;
 mod command;
 mod compare;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod manifest;
 mod object;
 mod patch;
 mod release;
 mod report;
+#[cfg(test)]
+mod testing;
 mod verdict;
 
 pub use self::cli::run;

@@ -19,7 +19,8 @@ fn public_commands() -> clap::Command {
 pub fn completion(shell: clap_complete::Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut public_commands(), "helm-drift", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
+    // For bash, the generator spells the hyphen of the program's name in two ways, and the script then completes no flag.
+    String::from_utf8_lossy(&script).replace("helm__subcmd__drift", "helm__drift")
 }
 
 pub fn file(file: Generated) -> String {

@@ -23,9 +23,17 @@ struct Credential {
     client_key_data: Option<String>,
 }
 
-/// Replaces the plugin by the credential that it gives.
+/// Replaces a token file or a plugin by the credential that it gives.
 pub async fn resolve(user: &mut AuthInfo) -> Result<(), String> {
-    let Some(plugin) = user.exec.take().filter(|_| user.token.is_none() && user.token_file.is_none()) else { return Ok(()) };
+    if let Some(path) = user.token_file.take() {
+        match std::fs::read_to_string(&path) {
+            // `kube` would send the line's end along.
+            Ok(token) => user.token = Some(token.trim().to_owned().into()),
+            Err(error) if user.token.is_none() => return Err(format!("cannot read the token file {path}: {error}")),
+            Err(_) => {}
+        }
+    }
+    let Some(plugin) = user.exec.take().filter(|_| user.token.is_none()) else { return Ok(()) };
     let credential = run(&plugin).await?;
     user.token = credential.token.filter(|token| !token.is_empty()).map(Into::into);
     if let Some((certificate, key)) = credential.client_certificate_data.zip(credential.client_key_data).filter(|(_, key)| !key.is_empty())

@@ -66,7 +66,7 @@ fn in_cluster(settings: &Settings) -> Result<Config, String> {
     let mut config =
         Config::incluster().map_err(|error| format!("no kubeconfig, and the pod's service account cannot be used: {error}"))?;
     if let Some(token) = &settings.kube_token {
-        config.auth_info.token = Some(token.clone().into());
+        (config.auth_info.token, config.auth_info.token_file) = (Some(token.trim().to_owned().into()), None);
     }
     if let Some(path) = &settings.kube_ca_file {
         config.root_cert_file = Some(path.into());
@@ -87,7 +87,15 @@ async fn from_file(file: Kubeconfig, settings: &Settings) -> Result<Config, Stri
         cluster.insecure_skip_tls_verify = None;
     }
     if let Some(token) = &settings.kube_token {
-        user = AuthInfo { token: Some(token.clone().into()), exec: None, auth_provider: None, username: None, password: None, ..user };
+        user = AuthInfo {
+            token: Some(token.trim().to_owned().into()),
+            token_file: None,
+            exec: None,
+            auth_provider: None,
+            username: None,
+            password: None,
+            ..user
+        };
     }
     let names_proxy = cluster.proxy_url.as_ref().is_some_and(|url| !url.is_empty());
     let authority = cluster.certificate_authority.clone().map(|path| format!(" ({path})")).unwrap_or_default();

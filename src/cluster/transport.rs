@@ -190,8 +190,8 @@ impl Fault {
             error.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(hyper_util::client::legacy::Error::is_connect)
         };
         // `io::Error` hides the TLS error inside it from the chain.
-        let is_tls = ["certificate", "received corrupt message", "fatal alert"].iter().any(|words| cause.contains(words));
-        let kind = if is_tls || matches!(error.downcast_ref(), Some(kube::Error::Auth(_))) {
+        let is_setup = ["certificate", "received corrupt message", "fatal alert", "header value"].iter().any(|words| cause.contains(words));
+        let kind = if is_setup || matches!(error.downcast_ref(), Some(kube::Error::Auth(_))) {
             FaultKind::Lasting
         } else if chain.iter().any(is_connect) {
             FaultKind::NoConnection

@@ -1,12 +1,14 @@
 //! Under which field manager a repair writes.
 
-use crate::object::live::Live;
-use crate::object::manager::{Cast, Role};
+use std::collections::BTreeMap;
+
+use crate::object::live::{Live, ManagedEntry};
+use crate::object::manager::{Cast, Role, is_helm};
 
 /// Owns nothing but the annotation of its name.
 const LAST_APPLIED: &str = "kubectl-last-applied";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Installer {
     pub manager: String,
     /// It uses server-side apply.
@@ -18,9 +20,19 @@ impl Installer {
     pub fn of(live: &Live, cast: Cast<'_>) -> Option<Self> {
         let entries = live.managed.iter().filter(|entry| entry.subresource.is_empty() && entry.manager != LAST_APPLIED);
         let installing = entries.filter(|entry| cast.role(entry, live) == Role::Installer);
-        let manager = installing.clone().max_by_key(|entry| (&entry.time, entry.is_apply()))?.manager.clone();
-        let applies = installing.filter(|entry| entry.manager == manager).any(crate::object::live::ManagedEntry::is_apply);
+        let manager = installing.clone().max_by_key(|entry| (is_helm(&entry.manager), &entry.time, entry.is_apply()))?.manager.clone();
+        let applies = installing.filter(|entry| entry.manager == manager).any(ManagedEntry::is_apply);
         Some(Self { manager, applies })
+    }
+
+    /// Whoever installed most of the objects, a known Helm before any other: a tool that restored one of them is no Helm.
+    pub fn of_most<'a>(objects: impl Iterator<Item = &'a Live>, cast: Cast<'_>) -> Self {
+        let mut votes: BTreeMap<Self, usize> = BTreeMap::new();
+        for installer in objects.filter_map(|live| Self::of(live, cast)) {
+            *votes.entry(installer).or_default() += 1;
+        }
+        let winner = votes.into_iter().max_by_key(|(installer, count)| (is_helm(&installer.manager), *count));
+        winner.map_or_else(|| Self::usual(cast), |(installer, _)| installer)
     }
 
     pub fn usual(cast: Cast<'_>) -> Self {

@@ -80,6 +80,10 @@ impl Selection {
             return Problem::new(Code::NoRelease, format!("the release \"{name}\" in {} is uninstalled", self.place(session)));
         }
         let problem = Problem::new(Code::NoRelease, format!("no release \"{name}\" in {}", self.place(session)));
+        let is_mistyped = |command: &&str| similar::TextDiff::from_chars(name, *command).ratio() > 0.75;
+        if let Some(command) = ["check", "fix", "upgrade", "completion"].into_iter().filter(|command| *command != name).find(is_mistyped) {
+            return problem.hint(format_args!("did you mean the command `{command}`?"));
+        }
         match names(session).await.unwrap_or_default() {
             _ if self.is_in_all_namespaces => problem.hint("`helm list -A` shows those that there are"),
             others if others.is_empty() => problem.hint("name its namespace with -n, or search all with -A"),

@@ -56,7 +56,11 @@ pub fn render(report: &Report, context: &Context) -> String {
     page.excused();
     if !quiet.is_empty() && (report.failed || !notable.is_empty()) {
         let objects = count(quiet.iter().map(|release| release.objects_checked).sum(), "object");
-        page.prose(0, GOOD, &format!("{} in sync ({objects})", count(quiet.len(), "other release")));
+        page.prose(
+            0,
+            GOOD,
+            &format!("{} in sync ({objects})", count(quiet.len(), if notable.is_empty() { "release" } else { "other release" })),
+        );
     }
     // A failure's line goes to stderr.
     if !report.failed {

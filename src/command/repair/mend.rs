@@ -9,6 +9,7 @@ use crate::command::installer::Installer;
 use crate::command::subject::Target;
 use crate::compare::Difference;
 use crate::object::live::Live;
+use crate::object::manager::is_helm;
 use crate::object::{RELEASE_NAME, RELEASE_NAMESPACE, annotation};
 use crate::patch::{self, handover};
 use crate::report::{Action, Code, Problem, State};
@@ -37,6 +38,7 @@ pub(super) enum Next {
 impl<'a> Mend<'a> {
     pub fn new(repair: &'a Repair<'a>, target: &'a Target, found: &Condition, is_in_scope: &'a dyn Fn(&Difference) -> bool) -> Self {
         let own = found.case().and_then(|case| Installer::of(&case.live, repair.examiner.cast()));
+        let own = own.filter(|own| is_helm(&own.manager) || !is_helm(&repair.sibling_installer.manager));
         let mut installer = own.unwrap_or_else(|| repair.sibling_installer.clone());
         installer.applies |= repair.examiner.subject.is_server_side;
         Self { repair, target, is_in_scope, installer, outcome: Outcome::default(), doubted: None, patches: 0 }

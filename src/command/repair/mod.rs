@@ -93,8 +93,7 @@ impl<'a> Repair<'a> {
         head: Option<&'a Head>,
     ) -> Self {
         let examiner = Examiner::new(session, subject);
-        let sibling = conditions.iter().filter_map(Condition::case).find_map(|case| Installer::of(&case.live, examiner.cast()));
-        let sibling_installer = sibling.unwrap_or_else(|| Installer::usual(examiner.cast()));
+        let sibling_installer = Installer::of_most(conditions.iter().filter_map(Condition::case).map(|case| &case.live), examiner.cast());
         Self { examiner, options, head, is_superseded: Cell::new(false), sibling_installer }
     }
 
