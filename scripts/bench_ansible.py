@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[1]
 OURS, THEIRS = "helm_drift.core.helm", "kubernetes.core.helm"
-PLAIN = {
+PLAIN: dict[str, Any] = {
     "release_namespace": "default",
     "chart_ref": str(ROOT / "examples/shop"),
     # The control plane has no nodes, so `wait` could not end with any replica.
