@@ -206,6 +206,12 @@ class TestAnotherPluginNamedDrift:
             assert "another plugin named drift" in user.install(url).expect(1).stderr
         assert user.installed() == ["other"]
 
+    def test_one_in_a_folder_of_our_name_is_not_overwritten(self, user, archive, tmp_path):
+        install_other_drift(user, tmp_path / "other/helm-drift")
+        with served(archive) as url:
+            assert "plugin already exists" in user.install(url).expect(1).stderr
+        assert user.helm("drift").expect(0).stdout == "the other one\n"
+
     def test_a_second_link_to_one_checkout_is_refused(self, installed, checkout, tmp_path):
         (tmp_path / "alias").symlink_to(checkout)
         installed.install(tmp_path / "alias").expect(1)
