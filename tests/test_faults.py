@@ -328,7 +328,7 @@ def test_ctrl_c_ends_a_stalled_run(sandbox, drifted):
     assert stalled.wait(60)
     run.signal_group(signal.SIGINT)
     result = run.finish()
-    assert result.code in (130, -signal.SIGINT), result
+    assert "interrupted" in result.expect(1).stderr
     assert "in sync" not in result.stdout
     assert "panicked" not in result.stderr
 

@@ -321,8 +321,8 @@ def test_user_who_may_only_read_is_told_so(app):
     app.install(config_map(), config_map("gone"))
     app.edit(SETTINGS, DEBUG)
     app.delete("ConfigMap/gone")
-    report = app.fix(code=2, user="reader")
-    assert report.actions == {SETTINGS: "blocked", "ConfigMap/gone": "blocked"}
+    report = app.fix(code=1, user="reader")
+    assert report.actions == {SETTINGS: "failed", "ConfigMap/gone": "failed"}
     assert 'User "reader" cannot patch' in report[SETTINGS]["reason"]
     assert report.json["changed"] is False
 

@@ -191,7 +191,9 @@ def test_held_object_is_not_deleted(sealed):
 @pytest.mark.parametrize("lacking", ["patch", "create", "delete"])
 def test_lack_of_any_right_deletes_nothing(sealed, lacking):
     user = sealed.grant(sorted({"get", "list", "patch", "create", "delete"} - {lacking}))
-    report = assert_spared(sealed, [SETTINGS], *user)
+    before = sealed.snapshot(SETTINGS)
+    report = sealed.fix(*user, code=1)
+    assert (report.actions, sealed.snapshot(SETTINGS)) == ({SETTINGS: "failed"}, before)
     assert f"cannot {lacking}" in report[SETTINGS]["reason"]
 
 

@@ -127,6 +127,7 @@ pub struct Survey {
 }
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Upgrade {
     /// The release's name
     #[arg(value_parser = not_blank::<String>)]
@@ -168,7 +169,6 @@ pub struct Repair {
 #[derive(Args)]
 #[command(next_help_heading = "Rules and report")]
 pub struct Common {
-    /// Rules, a fleet.yaml or a Flux `HelmRelease`; repeats
     #[arg(long, value_name = "FILE", help = "Rules, a fleet.yaml or a Flux HelmRelease; repeats")]
     pub rules: Vec<PathBuf>,
     /// Accept an object, some fields of it, or its absence (`:missing`); repeats

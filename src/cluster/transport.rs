@@ -186,12 +186,15 @@ impl Fault {
     fn of(error: &(dyn Error + 'static)) -> Self {
         let chain: Vec<_> = std::iter::successors(Some(error), |error| (*error).source()).collect();
         let cause = chain.last().map(ToString::to_string).unwrap_or_default();
+        if chain.iter().any(|error| error.is::<kube::client::AuthError>()) || matches!(error.downcast_ref(), Some(kube::Error::Auth(_))) {
+            return Self { kind: FaultKind::Lasting, cause: format!("the kubeconfig's auth provider gave no credential ({cause})") };
+        }
         let is_connect = |error: &&(dyn Error + 'static)| {
             error.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(hyper_util::client::legacy::Error::is_connect)
         };
         // `io::Error` hides the TLS error inside it from the chain.
         let is_setup = ["certificate", "received corrupt message", "fatal alert", "header value"].iter().any(|words| cause.contains(words));
-        let kind = if is_setup || matches!(error.downcast_ref(), Some(kube::Error::Auth(_))) {
+        let kind = if is_setup {
             FaultKind::Lasting
         } else if chain.iter().any(is_connect) {
             FaultKind::NoConnection

@@ -70,7 +70,7 @@ impl Outcome {
 
 impl From<ApiError> for Halt {
     fn from(error: ApiError) -> Self {
-        Self(if error.is_refusal() { Action::Blocked } else { Action::Failed }, error.into())
+        Self(if error.is_refusal() && !error.is_lack_of_rights() { Action::Blocked } else { Action::Failed }, error.into())
     }
 }
 
