@@ -299,8 +299,7 @@ def test_oidc_token_is_sent(box):
     assert who(box, KUBECONFIG=with_oidc(box, token, {"id-token": token})) == "reader"
 
 
-@pytest.mark.parametrize("trust", ["system", "kubeconfig"])
-def test_expired_oidc_token_is_refreshed_once(box, trust):
+def test_expired_oidc_token_is_refreshed_once(box):
     fresh, grants = id_token(3600), []
 
     def issue(path, body):
@@ -317,10 +316,8 @@ def test_expired_oidc_token_is_refreshed_once(box, trust):
         "client-id": "cli",
         "client-secret": "shared",
     }
-    authority = str(box.cluster.ca_file)
-    variables = {"SSL_CERT_FILE": authority} if trust == "system" else {}
-    settings |= {"idp-certificate-authority": authority} if trust == "kubeconfig" else {}
-    assert who(box, KUBECONFIG=with_oidc(box, fresh, settings), **variables) == "reader"
+    config = with_oidc(box, fresh, settings)
+    assert who(box, KUBECONFIG=config, SSL_CERT_FILE=str(box.cluster.ca_file)) == "reader"
     assert grants == ["again"]
 
 

@@ -69,7 +69,7 @@ def test_examples_are_enough(sandbox, shop):
         report = check(sandbox, 2, *arguments, env=account)
         assert drift(report) == DRIFT
         assert len(report["warnings"]) == 1
-    assert sandbox.drift("fix", "shop", env=account).code != 0
+    sandbox.drift("fix", "shop", env=account).expect(1)
     assert drift(check(sandbox, 2, "shop")) == DRIFT
 
     account = sign_in(sandbox, "fix.yaml", "create")
@@ -94,9 +94,9 @@ def test_fix_needs_each_of_its_verbs(sandbox, shop):
     for verb, name in [("create", "Service/shop"), ("patch", "ConfigMap/shop")]:
         shop.edit("ConfigMap/shop", {"data": {"LOG_LEVEL": "debug"}})
         user = user_with(shop, [right for right in rights if right[0] != verb], verb)
-        result = sandbox.drift("fix", "shop", *user, "-o", "json")
-        assert result.code != 0
-        assert f"cannot {verb}" in objects(result.json)[name]["reason"]
+        entry = objects(report_of(sandbox.drift("fix", "shop", *user, "-o", "json"), 1))[name]
+        assert (entry["action"], entry["code"]) == ("failed", "forbidden")
+        assert f"cannot {verb}" in entry["reason"]
 
 
 def test_plain_manifest_needs_no_right_to_secrets(sandbox, shop):
