@@ -73,5 +73,11 @@ class Scenario:
 
     def script(self, step: str) -> str:
         """Returns all cases' `setup`, `edit` or `verify` as one traced script."""
-        parts = (f"OBJECT={case.name}\n{getattr(case, step)}" for case in self.cases)
+        parts = (f"OBJECT={self._address(case)}\n{getattr(case, step)}" for case in self.cases)
         return "\n".join(["set -x", *parts])
+
+    def _address(self, case: Case) -> str:
+        """Given no group, kubectl might take another test's kind of the same name."""
+        kind, _, name = case.name.partition("/")
+        groups = {crd["kind"]: crd["group"] for crd in self.crds}
+        return f"{kind.lower()}.{groups[kind]}/{name}" if kind in groups else case.name
