@@ -460,7 +460,7 @@ def test_requests_in_flight_are_bounded(sandbox):
         counts.append(len(in_flight))
         proxy.delay(0.1)
         in_flight.pop()
-        return refusal(404, "NotFound")
+        return None
 
     proxy = sandbox.proxy(slow)
     sandbox.drift("check", "--manifest", "-", "--read-only", stdin=manifest, via=proxy).expect(2)

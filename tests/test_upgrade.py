@@ -152,8 +152,8 @@ def test_hand_edit_goes_straight_to_the_new_value(app, each_helm):
     app.install(
         config_map(mode=changing, steady="1"), config_map("gone", mode=changing), mode="old"
     )
-    app.edit(SETTINGS, {"data": {"mode": "hotfix", "steady": "2", "added": "x"}})
     app.delete("ConfigMap/gone")
+    app.edit(SETTINGS, {"data": {"mode": "hotfix", "steady": "2", "added": "x"}})
     hotfix = app.get(SETTINGS)
 
     assert outcome(app.upgrade("--set", "mode=new")) == ("upgraded", ["drift", "values"], 2)

@@ -52,12 +52,12 @@ impl Cluster {
             let limit = allowance.min(PAGE_SIZE);
             // The user may be allowed to get and not to list. Any other fault shows again in the GETs.
             let Ok(page) = self.page(Listing::whole(resource, first.namespace.as_deref()), limit, token.as_deref()).await else { break };
+            allowance = if page.next.is_some() { allowance.saturating_sub(page.items.len().max(1)) } else { 0 };
             for item in page.items {
                 if let Some(index) = sought.remove(item.metadata.name.as_str()) {
                     found[index] = Some(item.json);
                 }
             }
-            allowance = if page.next.is_some() { allowance - limit } else { 0 };
             token = page.next;
         }
         found

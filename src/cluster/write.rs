@@ -60,13 +60,15 @@ impl Writer<'_> {
     /// Deletes the object only if it is still exactly `live`.
     pub async fn delete(&self, live: &Live, keeps_dependents: bool) -> Result<(), ApiError> {
         // With a body, the server takes the options from there alone.
-        let options = json!({
+        let mut options = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
             "preconditions": {"uid": live.uid(), "resourceVersion": live.resource_version()},
             "propagationPolicy": if keeps_dependents { "Orphan" } else { "Background" },
-            "dryRun": if self.is_dry_run { &["All"][..] } else { &[] },
         });
+        if self.is_dry_run {
+            options["dryRun"] = json!(["All"]);
+        }
         let path = format!("{}{}", self.path(), if self.is_dry_run { "?dryRun=All" } else { "" });
         self.cluster.api.call(self.call(Method::DELETE, &path, JSON, options.to_string().into_bytes())).await.map(drop)
     }

@@ -35,7 +35,8 @@ impl Installer {
         winner.map_or_else(|| Self::usual(cast), |(installer, _)| installer)
     }
 
+    /// Either form of `kubectl apply` can follow a server-side one without a conflict.
     pub fn usual(cast: Cast<'_>) -> Self {
-        Self { manager: if cast.release.is_some() { "helm" } else { "kubectl-client-side-apply" }.into(), applies: false }
+        Self { manager: if cast.release.is_some() { "helm" } else { "kubectl" }.into(), applies: cast.release.is_none() }
     }
 }

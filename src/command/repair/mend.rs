@@ -242,7 +242,7 @@ impl<'a> Mend<'a> {
         self.repair.examiner.session.warn(&text.clone(), text);
     }
 
-    async fn hand_over(&self, mut live: Live) -> Result<Next, Halt> {
+    pub async fn hand_over(&self, mut live: Live) -> Result<Next, Halt> {
         let writer = self.writer()?.to_the_end();
         for _ in 0..ATTEMPTS {
             let applied = writer.try_apply(&self.target.declared.body).await.ok();

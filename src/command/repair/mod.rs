@@ -141,6 +141,14 @@ impl<'a> Repair<'a> {
         Mend::new(self, target, &Condition::Missing, &|_| true).restore(old).await
     }
 
+    /// Takes the declared fields from the people who set them to the value that Helm now applies too.
+    pub async fn reclaim(&self, target: &Target, condition: &Condition) {
+        if let Some(case) = condition.case().filter(|case| self.examiner.subject.is_server_side && case.live.hold().is_none()) {
+            // If it fails, the next upgrade of ours forces the conflict.
+            let _ = Mend::new(self, target, condition, &|_| true).hand_over(case.live.clone()).await;
+        }
+    }
+
     /// With `--backup-dir`, saves the drifted objects that Helm is about to overwrite.
     pub fn back_up_the_rest(&self, conditions: &[Condition], outcomes: &mut [Outcome]) {
         let Some(folder) = self.options.backup_dir.as_deref().filter(|_| !self.options.is_dry_run) else { return };

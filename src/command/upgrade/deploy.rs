@@ -148,7 +148,13 @@ impl Upgrade<'_> {
         let found = self.examine(head).await?;
         let is_missing = |at: usize| matches!(found.conditions[at], Condition::Missing);
         let may_repair = self.options.on_drift != OnDrift::Report;
-        let mut outcomes = self.repair(&found, head).some(&found.conditions, |at| may_repair && !is_missing(at), |_, _| true).await;
+        let repair = self.repair(&found, head);
+        let mut outcomes = repair.some(&found.conditions, |at| may_repair && !is_missing(at), |_, _| true).await;
+        for ((target, condition), outcome) in found.revision.subject.targets.iter().zip(&found.conditions).zip(&outcomes) {
+            if may_repair && !outcome.is_written && self.ledger.was_modified(target.id()) {
+                repair.reclaim(target, condition).await;
+            }
+        }
         // Helm has just created it, so a hook or a controller deleted it, and meant to.
         for at in (0..outcomes.len()).filter(|at| is_missing(*at)) {
             let problem = Problem::new(Code::Contended, "it was deleted as soon as Helm had created it");

@@ -50,6 +50,10 @@ impl Ledger {
         (self.release.action, self.release.is_written, self.release.end) = (Some(action), true, end);
     }
 
+    pub fn was_modified(&self, id: &Identity) -> bool {
+        self.release.objects.iter().any(|object| object.state == ObjectState::Modified && object.id == id.into())
+    }
+
     /// What a repair did.
     pub fn note(&mut self, found: &Found, outcomes: &[Outcome]) {
         let described = describe::objects(&found.revision.subject, &found.conditions, outcomes, &self.mask);

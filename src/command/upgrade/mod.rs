@@ -157,7 +157,9 @@ impl Upgrade<'_> {
             _ if is_stopped => Ok(()),
             Some(rendered) if !comparison.causes.is_empty() => self.upgrade_to(head, &found, &rendered).await,
             _ if found.is_drifted() => self.revert_drift(head, &found, rendered.as_ref(), comparison.unsteady).await,
-            _ => Ok(()),
+            _ if self.options.on_drift == OnDrift::Report => Ok(()),
+            // There may be a repair to finish that was cut off.
+            _ => self.revert_drift(head, &found, None, None).await,
         }
     }
 
