@@ -534,3 +534,19 @@ def test_namespace_is_created_before_what_lives_in_it(sandbox, app):
     assert app.report(*command, "--dry-run", code=2, stdin=manifest).actions == created
     assert app.report(*command, code=0, stdin=manifest).actions == created
     assert sandbox.live("configmap", "settings", namespace=name)["data"] == {"mode": "safe"}
+
+
+def test_defaults_of_an_object_that_cannot_be_patched_are_not_drift(sandbox, app):
+    app.install(job())
+    app.delete("Job/migrate")
+    app.create(job(image="migrate:by-hand"))
+    paths = [change["path"] for change in app.check(code=2)["Job/migrate"]["changes"]]
+    assert [path for path in paths if path.startswith("spec")] == [
+        "spec.template.spec.containers[name=main].image"
+    ]
+
+
+def test_kind_in_the_wrong_letter_case_is_not_created(app):
+    manifest = json.dumps(config_map() | {"kind": "Configmap"})
+    report = app.report("fix", "--manifest", "-", code=1, stdin=manifest)
+    assert "write ConfigMap" in report.json["msg"]

@@ -368,3 +368,17 @@ def test_failure_to_create_after_the_deletion_names_the_backup(sandbox, sealed):
     assert "change freeze" in report[SETTINGS]["reason"]
     assert yaml.safe_load(Path(report[SETTINGS]["backup"]).read_text())["data"] == DEBUG["data"]
     assert sealed.fix().actions == {SETTINGS: "created"}
+
+
+def test_claim_that_a_pod_uses_is_not_deleted(app):
+    app.install(annotated(claim(), RECREATE))
+    app.replace("PersistentVolumeClaim/data", {"spec": {"accessModes": ["ReadWriteMany"]}})
+    spec = {
+        "nodeName": "node",
+        "containers": [{"name": "main", "image": "db:1"}],
+        "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
+    }
+    app.create(resource("v1", "ServiceAccount", "db"))
+    app.create(resource("v1", "Pod", "db", spec=spec | {"serviceAccountName": "db"}))
+    report = assert_spared(app, ["PersistentVolumeClaim/data"])
+    assert "the Pod db uses it" in report["PersistentVolumeClaim/data"]["reason"]

@@ -542,3 +542,20 @@ def test_signal_reaches_helm_and_leaves_no_pending_release(sandbox, app, each_he
     assert app.history() == ["deployed", "failed"]
     assert list((sandbox.folder / "tmp").iterdir()) == []
     assert app.upgrade("-f", values).release["action"] == "upgraded"
+
+
+def test_defaults_that_reuse_values_kept_back_are_deployed_later(app):
+    app.declare(TUNABLE, mode="one").upgrade("--set", "a=b")
+    app.declare(TUNABLE, config_map("new"), mode="two").upgrade("--reuse-values")
+    assert mode(app) == "one"
+    assert app.upgrade("--set", "a=b").release["action"] == "upgraded"
+    assert mode(app) == "two"
+
+
+def test_recreation_loses_no_key_that_a_controller_stored(app):
+    app.install(secret(password="one"))
+    app.edit(LOGIN, {"data": {"issued": b64encode(b"only-copy").decode()}}, by="issuer")
+    retyped = secret(password="one") | {"type": "example.com/other"}
+    report = app.declare(retyped).upgrade("--recreate", code=1)
+    assert "--prune-secrets" in report[LOGIN]["reason"]
+    assert "issued" in app.get(LOGIN)["data"]

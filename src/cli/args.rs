@@ -139,8 +139,8 @@ pub struct Upgrade {
     #[arg(long, value_name = "MODE", default_value = "upgrade")]
     pub on_drift: OnDrift,
     /// Upgrade even if nothing changed
-    #[arg(long)]
-    pub always_upgrade: bool,
+    #[arg(long = "always-upgrade")]
+    pub is_forced: bool,
     /// Put the release's values, which may be secret, into the report
     #[arg(long, hide_short_help = true)]
     pub show_values: bool,

@@ -148,7 +148,7 @@ fn upgrade(
         helm: Helm { program, environment: settings.as_environment(), release: arguments.release, chart: arguments.chart, flags },
         repair: repair_options(repair),
         on_drift: arguments.on_drift,
-        is_forced: arguments.always_upgrade,
+        is_forced: arguments.is_forced,
         shows_values: arguments.show_values,
         helm_stdout: arguments.helm_stdout,
     };

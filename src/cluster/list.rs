@@ -122,10 +122,10 @@ impl Cluster {
         }
     }
 
-    /// Every object of a core kind, in all namespaces.
-    pub async fn list_core(&self, kind: &str, is_metadata_only: bool) -> Result<Vec<Item>, ApiError> {
+    /// Every object of a core kind, in a namespace or in all.
+    pub async fn list_core(&self, kind: &str, namespace: Option<&str>, is_metadata_only: bool) -> Result<Vec<Item>, ApiError> {
         let resource = builtin::resource("v1", kind).ok_or_else(|| ApiError::Malformed(format!("{kind} is not a core kind")))?;
-        let listing = Listing { is_metadata_only, ..Listing::whole(&resource, None) };
+        let listing = Listing { is_metadata_only, ..Listing::whole(&resource, namespace) };
         self.list(listing, |all: &mut Vec<Item>, page| all.extend(page.items)).await
     }
 

@@ -33,13 +33,16 @@ pub use self::stop::{Stop, StopSignal};
 pub use self::write::Writer;
 pub use crate::object::schema::builtin::Resource;
 
+/// Those of one kind in one namespace.
+type Autoscalers = Result<Arc<[Value]>, ApiError>;
+
 /// One API server, and what this run has learnt about it.
 pub struct Cluster {
     api: Arc<Api>,
     discovery: discovery::Discovery,
     schemas: schemas::Schemas,
     snapshots: snapshot::Snapshots,
-    autoscalers: memo::Memo<(&'static str, String), Result<Arc<[Value]>, ApiError>>,
+    autoscalers: memo::Memo<(&'static str, String), Autoscalers>,
     /// The namespace that the flags or the kubeconfig name.
     pub namespace: String,
 }

@@ -7,9 +7,13 @@ use super::installer::Installer;
 use super::subject::Target;
 use crate::cluster::{ApiError, Writer};
 use crate::compare::{Additions, Difference, compare};
+use crate::object::Identity;
 use crate::object::live::Live;
 use crate::patch;
+use crate::patch::replacement::portable;
 use crate::report::Problem;
+
+const TWIN_NAME: &str = "helm-drift-dry-run";
 
 pub enum Confirmation {
     Unasked,
@@ -39,7 +43,8 @@ impl Examiner<'_> {
             Err(error) if error.is_stale() && !is_last_attempt => return Err(Stale),
             Err(error) if error.is_stale() => self.leave_unconfirmed(case, "the object keeps changing"),
             Err(error) if error.is_objection() => {
-                sift_refused(writer, target, case, &error).await;
+                let as_new = self.try_creating_twin(target, &installer.manager).await;
+                sift_refused(writer, target, case, &error, as_new).await;
                 case.confirmation = Confirmation::Refused(error);
             }
             // The server's own words about rights name one object, and a warning is for them all.
@@ -48,6 +53,14 @@ impl Examiner<'_> {
             Err(error) => case.doubt = Some(Problem::from(error).during("the dry run that confirms its drift failed")),
         }
         Ok(())
+    }
+
+    /// What the server would make of the declared object under another name, if the user may ask that.
+    async fn try_creating_twin(&self, target: &Target, manager: &str) -> Option<Live> {
+        let id = Identity { name: TWIN_NAME.to_owned(), ..target.id().clone() };
+        let mut twin = portable(&id, target.declared.body.clone());
+        twin["metadata"]["name"] = TWIN_NAME.into();
+        self.session.cluster.writer(target.resource()?, &id, manager).create(&twin).await.ok()
     }
 
     fn leave_unconfirmed(&self, case: &mut Case, why: &str) {
@@ -71,7 +84,10 @@ fn drop_what_persists(target: &Target, case: &mut Case, after: &Live, was_tried:
 }
 
 /// A refusal is about the patch as a whole, in which some findings may be innocent.
-async fn sift_refused(writer: Writer<'_>, target: &Target, case: &mut Case, refusal: &ApiError) {
+async fn sift_refused(writer: Writer<'_>, target: &Target, case: &mut Case, refusal: &ApiError, as_new: Option<Live>) {
+    if let Some(as_new) = as_new {
+        drop_what_persists(target, case, &as_new, |_| true);
+    }
     let drift = &mut case.verdict.drift;
     if !refusal.is_invalid() || drift.iter().any(|finding| !finding.is_doubtful) {
         drift.retain(|finding| !finding.is_doubtful);

@@ -9,7 +9,7 @@ use super::subject::{Subject, Target};
 use crate::compare::{Difference, Kind};
 use crate::object::Identity;
 use crate::object::redact::{Redactor, is_secret_place};
-use crate::report::words::{count, one_line, shortened};
+use crate::report::words::{count, one_line, shortened, without_dumps};
 use crate::report::{Change, ChangeType, Code, Excused, Object, ObjectState, Problem, Release, State};
 
 const LONGEST_REASON: usize = 900;
@@ -58,7 +58,7 @@ impl Mask {
     /// Servers and Helm quote what they refuse.
     pub fn scrub(&self, problem: &Problem, is_about_secret: bool) -> Problem {
         let reason = one_line(&self.redactor.scrub(&problem.reason, is_about_secret && problem.code.quotes_server()));
-        Problem::new(problem.code, shortened(&reason, LONGEST_REASON))
+        Problem::new(problem.code, shortened(&without_dumps(&reason), LONGEST_REASON))
     }
 }
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 
 use super::Session;
-use super::confirm::{Confirmation, Stale};
+use super::confirm::Confirmation;
 use super::subject::{Subject, Target};
 use crate::cluster::{ApiError, Location, Reading, Resource};
 use crate::object::Identity;
@@ -67,9 +67,9 @@ impl Condition {
         }
     }
 
-    /// The reason of a hold that protects some drift.
+    /// The reason of a hold that protects some drift, or what may be drift.
     pub fn hold(&self) -> Option<&str> {
-        self.case().filter(|case| !case.verdict.drift.is_empty())?.live.hold()
+        self.case().filter(|_| self.state() != State::InSync)?.live.hold()
     }
 }
 
@@ -160,9 +160,8 @@ impl<'a> Examiner<'a> {
             }
             Box::pin(self.refine(target, rules, &mut case)).await?;
             let is_last = attempts.next() == Some(ATTEMPTS);
-            match Box::pin(self.confirm(target, &mut case, is_last)).await {
-                Ok(()) => return Ok(Condition::Present(case)),
-                Err(Stale) => {}
+            if Box::pin(self.confirm(target, &mut case, is_last)).await.is_ok() {
+                return Ok(Condition::Present(case));
             }
         }
     }
@@ -172,7 +171,10 @@ impl<'a> Examiner<'a> {
         let reading = match target.location.clone()? {
             Location::Served(resource) => self.session.cluster.read(&resource, id).await?,
             Location::Moved(api_version) => Reading::Moved(api_version),
-            Location::NotServed => Reading::Absent,
+            Location::NotServed => match builtin::respelled(&id.api_version, &id.kind) {
+                Some(kind) => return Err(Problem::new(Code::NotServed, format!("there is no kind {}; write {kind}", id.kind))),
+                None => Reading::Absent,
+            },
         };
         match reading {
             Reading::Found(json) => Live::parse(&json, id).map(Some).map_err(|reason| Problem::new(Code::ServerError, reason)),

@@ -56,7 +56,7 @@ impl Revision {
 /// Writes into a report's release which revision it is about.
 pub fn identify(release: &mut Release, head: &Head, record: Option<&Record>) {
     release.name = Some(head.name.clone());
-    release.namespace = record.map(|record| &record.namespace).filter(|name| !name.is_empty()).unwrap_or(&head.namespace).clone();
+    release.namespace.clone_from(record.map(|record| &record.namespace).filter(|name| !name.is_empty()).unwrap_or(&head.namespace));
     release.storage_namespace = Some(head.namespace.clone());
     release.revision = Some(head.revision);
     release.status = Some(head.status.clone());

@@ -44,8 +44,8 @@ impl Selection {
         } else {
             let names: std::collections::BTreeSet<_> = self.names.iter().collect();
             let heads = join_all(names.into_iter().map(|name| storage.head_to_load(namespace, name))).await;
-            let heads = heads.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>().map_err(unreadable_storage)?;
-            Selected { heads, failure: None }
+            let failure = heads.iter().find_map(|head| head.as_ref().err().cloned()).map(unreadable_storage);
+            Selected { heads: heads.into_iter().flatten().flatten().collect(), failure }
         };
         let is_installed = |name: &&String| selected.heads.iter().any(|head| head.name == **name && !head.is_uninstalled());
         if let Some(name) = self.names.iter().find(|name| !is_installed(name)).filter(|_| !self.may_be_empty && selected.failure.is_none())
@@ -104,7 +104,7 @@ async fn everywhere(session: &Session<'_>, storage: &Storage<'_>) -> Result<Sele
         Err(error) if error.has_code(403) => error,
         Err(error) => return Err(error.into()),
     };
-    let namespaces = session.cluster.list_core("Namespace", true).await.map_err(|_| unreadable_storage(refusal))?;
+    let namespaces = session.cluster.list_core("Namespace", None, true).await.map_err(|_| unreadable_storage(refusal))?;
     let listings = join_all(namespaces.iter().map(|namespace| storage.heads(Some(&namespace.metadata.name)))).await;
     let (mut selected, mut closed) = (Selected::default(), Vec::new());
     for (namespace, listing) in namespaces.into_iter().zip(listings) {

@@ -62,10 +62,10 @@ impl Pairing {
         pairing.pair_equal(|d| declared[d].to_string(), |l| live[l].to_string());
         pairing.pair_ends(fits);
         pairing.pair_best(|d, l| usize::from(fits(d, l)));
-        if declared.len() != live.len() {
-            pairing.pair_best(|d, l| likeness(&declared[d], &live[l], item));
-        } else {
+        if declared.len() == live.len() {
             pairing.pair_in_order();
+        } else {
+            pairing.pair_best(|d, l| likeness(&declared[d], &live[l], item));
         }
         pairing
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::path::Path;
-use super::{Identity, base64};
+use super::{Identity, base64, plain_text};
 
 /// Shorter values are everyday words, which would hide half of a report.
 const SHORTEST_SOUGHT_ELSEWHERE: usize = 8;
@@ -30,11 +30,12 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn learn(&mut self, secret: &Value) {
-        for encoded in secret["data"].as_object().into_iter().flat_map(|data| data.values()).filter_map(Value::as_str) {
-            if let Some(plain) = base64::decode(encoded).and_then(|bytes| String::from_utf8(bytes).ok()) {
+        // A number is a mistake, and so likely to be quoted in a refusal.
+        for encoded in secret["data"].as_object().into_iter().flat_map(|data| data.values()).map(plain_text) {
+            if let Some(plain) = base64::decode(&encoded).and_then(|bytes| String::from_utf8(bytes).ok()) {
                 self.values.insert(plain.trim().to_owned());
             }
-            self.values.insert(encoded.to_owned());
+            self.values.insert(encoded);
         }
     }
 

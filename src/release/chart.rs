@@ -67,7 +67,8 @@ impl ChartFiles {
             let name = format!("{prefix}{}", path.file_name().unwrap_or_default().display());
             if ignored.covers(&name, path.is_dir()) {
                 continue;
-            } else if path.is_dir() && name.matches('/').count() < MOST_DEPTH {
+            }
+            if path.is_dir() && name.matches('/').count() < MOST_DEPTH {
                 self.add_folder(&path, &format!("{name}/"), ignored)?;
             } else if path.is_file() {
                 self.add_file(&mut fs::File::open(path)?, name)?;

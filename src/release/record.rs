@@ -151,6 +151,10 @@ impl Details {
         fields(self).eq(fields(other))
     }
 
+    pub fn has_same_defaults(&self, other: &Self) -> bool {
+        self.chart.values == other.chart.values
+    }
+
     /// Whether the charts agree in all that a release stores of them, which leaves out subcharts.
     pub fn has_same_files(&self, other: &Self) -> bool {
         fn files(list: Option<&Vec<File>>) -> BTreeSet<&File> {
@@ -158,7 +162,7 @@ impl Details {
         }
         let (ours, theirs) = (&self.chart, &other.chart);
         self.has_same_metadata(other)
-            && ours.values == theirs.values
+            && self.has_same_defaults(other)
             && files(ours.templates.as_ref()) == files(theirs.templates.as_ref())
             && files(ours.files.as_ref()) == files(theirs.files.as_ref())
     }

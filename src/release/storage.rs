@@ -155,7 +155,8 @@ impl<'a> Storage<'a> {
                     namespace: metadata.namespace.clone().unwrap_or_default(),
                     revision,
                     status: labels.get("status").map_or("unknown", String::as_str).to_owned(),
-                    changed_at: modified.or_else(|| metadata.creation_timestamp.as_ref()?.parse().ok()),
+                    // Helm copies the label forward from an older revision.
+                    changed_at: modified.max(metadata.creation_timestamp.as_ref().and_then(|time| time.parse().ok())),
                     labels: item.metadata.labels,
                     object_name: item.metadata.name,
                     uid: item.metadata.uid,

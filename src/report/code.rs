@@ -70,7 +70,7 @@ pub enum Code {
 impl Code {
     /// Whether its reason may hold what the server said about an object's content.
     pub fn quotes_server(self) -> bool {
-        matches!(self, Self::Refused | Self::Immutable | Self::Spared | Self::ServerError)
+        matches!(self, Self::Refused | Self::Immutable | Self::Spared | Self::ServerError | Self::HelmFailed)
     }
 }
 

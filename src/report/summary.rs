@@ -1,7 +1,7 @@
 //! From what was found to the report's verdict, its one line and the exit code.
 
 use super::words::{count, one_line, word};
-use super::{Action, Code, Object, Problem, Release, ReleaseAction, Report, State};
+use super::{Action, Cause, Code, Object, Problem, Release, ReleaseAction, Report, State};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Verb {
@@ -109,19 +109,30 @@ fn drift_line(releases: &[Release], verb: Verb, dry_run: bool) -> String {
 
 fn upgrade_line(release: &Release, dry_run: bool) -> String {
     let (title, revision) = (release.title(), release.revision.unwrap_or_default());
-    let causes = release.causes.iter().flatten().map(word).collect::<Vec<_>>().join(", ");
+    let causes = release.causes.iter().flatten().map(|cause| match cause {
+        Cause::Absent => "it was absent",
+        Cause::Chart => "the chart changed",
+        Cause::Values => "the values changed",
+        Cause::Drift => "the cluster had drifted",
+        Cause::Failed => "the revision before had failed",
+        Cause::Forced => "--always-upgrade was given",
+    });
+    let causes = causes.collect::<Vec<_>>().join(" and ");
     let done = match (release.action.unwrap_or(ReleaseAction::None), dry_run) {
         (ReleaseAction::None, _) if release.end == State::InSync => format!("{title} is up to date and in sync at revision {revision}"),
         (ReleaseAction::None, _) => format!("{title} has drifted and was not upgraded"),
         (ReleaseAction::Installed, false) => format!("installed {title} as revision {revision}"),
         (ReleaseAction::Installed, true) => format!("would install {title}"),
-        (ReleaseAction::Upgraded, false) => format!("upgraded {title} to revision {revision} ({causes})"),
-        (ReleaseAction::Upgraded, true) => format!("would upgrade {title} ({causes})"),
+        (ReleaseAction::Upgraded, false) => format!("upgraded {title} to revision {revision}, because {causes}"),
+        (ReleaseAction::Upgraded, true) => format!("would upgrade {title}, because {causes}"),
         (ReleaseAction::Repaired, false) => format!("repaired {title} without a new revision"),
         (ReleaseAction::Repaired, true) => format!("would repair {title} without a new revision"),
     };
-    match release.objects.iter().filter(|object| object.action == Some(Action::Blocked)).count() {
-        0 => done,
-        blocked => format!("{done}; {} blocked", count(blocked, "object")),
+    let mut blocked = release.objects.iter().filter(|object| object.action == Some(Action::Blocked));
+    let Some(first) = blocked.next() else { return done };
+    let why = first.problem.as_ref().map(|problem| format!(" ({})", word(problem.code))).unwrap_or_default();
+    match blocked.count() {
+        0 => format!("{done}; {} is blocked{why}", first.id.title(release)),
+        more => format!("{done}; {}{why} and {more} more are blocked", first.id.title(release)),
     }
 }

@@ -109,7 +109,7 @@ impl Page<'_> {
 
     fn release(&mut self, release: &Release) {
         let facts = [release.revision.map(|revision| format!("revision {revision}")), release.chart.clone()];
-        let facts = facts.into_iter().flatten().map(|fact| format!("  {}", paint(DIM, &fact))).collect::<String>();
+        let facts = facts.into_iter().flatten().fold(String::new(), |all, fact| all + "  " + &paint(DIM, &fact));
         self.line(0, format_args!("{}{facts}", paint(BOLD, &release.title())));
         // Unknown objects give their own reasons.
         if let Some(problem) = release.problem.as_ref().filter(|problem| problem.code != super::Code::UnknownObjects) {
@@ -151,22 +151,22 @@ impl Page<'_> {
     fn sides(&mut self, sides: Sides, [old_name, new_name]: [&str; 2], note: &str) {
         match sides {
             Sides::Short(old, new) if self.fits(6, &[old_name, &old, new_name, &new, "       "]) => {
-                let both = format!("{} {}  →  {} {}", paint(DIM, old_name), paint(GOOD, &old), paint(DIM, new_name), paint(BAD, &new));
+                let both = format!("{} {}  →  {} {}", paint(DIM, old_name), paint(BAD, &old), paint(DIM, new_name), paint(GOOD, &new));
                 if !note.is_empty() && self.fits(6, &[old_name, &old, new_name, &new, "          ", note]) {
                     return self.line(6, format_args!("{both}   {}", paint(DIM, note)));
                 }
                 self.line(6, both);
             }
             Sides::Short(old, new) => {
-                self.line(6, format_args!("{} {}", paint(DIM, &format!("{old_name:8}")), paint(GOOD, &old)));
-                self.line(6, format_args!("{} {}", paint(DIM, &format!("{new_name:8}")), paint(BAD, &new)));
+                self.line(6, format_args!("{} {}", paint(DIM, &format!("{old_name:8}")), paint(BAD, &old)));
+                self.line(6, format_args!("{} {}", paint(DIM, &format!("{new_name:8}")), paint(GOOD, &new)));
             }
             Sides::Diff(lines) => {
                 if lines.iter().any(|line| line.sign == '-') && lines.iter().any(|line| line.sign == '+') {
                     self.line(6, paint(DIM, &format!("(- {old_name}, + {new_name})")));
                 }
                 for Line { sign, text } in lines {
-                    let style = [('-', GOOD), ('+', BAD)].into_iter().find(|(of, _)| *of == sign).map_or(DIM, |(_, style)| style);
+                    let style = [('-', BAD), ('+', GOOD)].into_iter().find(|(of, _)| *of == sign).map_or(DIM, |(_, style)| style);
                     self.line(6, paint(style, format!("{sign} {text}").trim_end()));
                 }
             }

@@ -112,6 +112,7 @@ pub enum Cause {
 
 /// Which object is meant.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[expect(clippy::struct_field_names, reason = "they are the published format")]
 pub struct Name {
     pub kind: String,
     /// Null for a cluster-scoped object.

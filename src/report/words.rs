@@ -57,6 +57,25 @@ pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{} … {}", &text[..head], &text[tail..]))
 }
 
+/// Servers quote a whole struct ahead of their reason.
+pub fn without_dumps(text: &str) -> String {
+    const LONGEST_KEPT: usize = 80;
+    let (mut kept, mut copied, mut depth, mut start) = (String::new(), 0, 0_usize, 0);
+    for (at, brace) in text.match_indices(['{', '}']) {
+        if brace == "{" {
+            start = if depth == 0 { at } else { start };
+            depth += 1;
+        } else if depth > 0 {
+            depth -= 1;
+            if depth == 0 && at - start > LONGEST_KEPT {
+                kept.extend([&text[copied..start], "{…}"]);
+                copied = at + 1;
+            }
+        }
+    }
+    kept + &text[copied..]
+}
+
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@+".contains(c)) {
         Cow::Borrowed(text)
@@ -94,6 +113,12 @@ mod tests {
     #[test]
     fn a_long_text_is_cut_between_characters() {
         assert_eq!(shortened("ééééé", 6), "é … é");
+    }
+
+    #[test]
+    fn only_long_dumps_are_left_out() {
+        let text = format!("a {{b}} value: Spec{{c: {{{}}}}}: field is immutable }} {{", "x".repeat(100));
+        assert_eq!(without_dumps(&text), "a {b} value: Spec{…}: field is immutable } {");
     }
 
     #[test]

@@ -58,7 +58,10 @@ impl<'a> Mend<'a> {
         self.halted(contended())
     }
 
-    pub fn halted(self, Halt(action, problem): Halt) -> Outcome {
+    pub fn halted(self, Halt(action, mut problem): Halt) -> Outcome {
+        if self.outcome.action == Some(Action::Patched) && matches!(problem.code, Code::SecretKeys | Code::Finalizer) {
+            problem.reason += if self.is_dry_run() { "; its other drift would be repaired" } else { "; its other drift was repaired" };
+        }
         Outcome { action: Some(action), problem: Some(problem), is_settled: false, ..self.outcome }
     }
 
@@ -129,8 +132,11 @@ impl<'a> Mend<'a> {
         if name == ours && namespace == subject.namespace {
             return Ok(());
         }
-        let other = session.storage().map_err(|problem| Halt(Action::Failed, problem))?.head(namespace, name).await;
-        if other.is_ok_and(|head| head.is_none_or(|head| head.is_uninstalled())) {
+        // Under Flux, releases are stored together and apart from their objects.
+        let storage = session.storage().map_err(|problem| Halt(Action::Failed, problem))?;
+        let beside_ours = self.repair.head.map(|head| head.namespace.as_str()).filter(|_| name != ours);
+        let is_gone = async |namespace| storage.head(namespace, name).await.is_ok_and(|head| head.is_none_or(|head| head.is_uninstalled()));
+        if is_gone(namespace).await && is_gone(beside_ours.unwrap_or(namespace)).await {
             return Ok(());
         }
         let problem = Problem::new(Code::OtherRelease, format!("it now belongs to the release {namespace}/{name}"));
@@ -160,12 +166,13 @@ impl<'a> Mend<'a> {
         }
         let patch = self.plan(case);
         // What the server has refused is not sent for real, and what it has accepted needs no second dry run.
-        if matches!(case.confirmation, Confirmation::Refused(_))
-            || (self.is_dry_run() && matches!(case.confirmation, Confirmation::Unasked))
-        {
-            if let Err(error) = self.writer()?.for_real(false).patch(patch.clone()).await {
-                return self.refused(case, error).await;
-            }
+        let needs_trial = match case.confirmation {
+            Confirmation::Refused(_) => true,
+            Confirmation::Unasked => self.is_dry_run(),
+            Confirmation::Accepted => false,
+        };
+        if needs_trial && let Err(error) = self.writer()?.for_real(false).patch(patch.clone()).await {
+            return self.refused(case, error).await;
         }
         if self.is_dry_run() {
             self.record(Action::Patched);

@@ -142,18 +142,49 @@ impl Mend<'_> {
             Err(error) if !error.is_already_there() => return Err(spared(refusal, "its replacement is refused too", error)),
             _ => {}
         }
-        let wanted = safeguards::wanted_addresses(&declared.id, &replacement, &case.live.body);
-        if !wanted.is_empty() {
-            let services = self.repair.examiner.session.cluster.list_core("Service", false).await;
-            for item in services.map_err(|error| spared(refusal, "its address may be taken", error))? {
-                let service: Value = serde_json::from_slice(&item.json).unwrap_or_default();
-                if safeguards::addresses(&service).iter().any(|address| wanted.contains(address)) {
-                    let why = format!("it is not recreated because the Service {} has its address", item.metadata.name);
-                    return Err(blocked(Problem::new(Code::Spared, refusal.to_string()).hint(why)));
-                }
+        let loss = self.loss(case, &replacement);
+        let obstacle = if loss.is_some() { Ok(loss) } else { self.obstacle(&case.live, &replacement).await };
+        match obstacle.map_err(|error| spared(refusal, "what depends on it cannot be read", error))? {
+            Some(why) => {
+                Err(blocked(Problem::new(Code::Spared, refusal.to_string()).hint(format_args!("it is not recreated because {why}"))))
             }
+            None => Ok(replacement),
         }
-        Ok(replacement)
+    }
+
+    /// What the old object holds, is not drift, and the new one would lack.
+    fn loss(&self, case: &Case, replacement: &Value) -> Option<String> {
+        // Helm creates the object from the chart alone.
+        let is_helms = self.repair.examiner.is_prospective;
+        let new = if is_helms { &self.target.declared.body } else { replacement };
+        let is_retired = |key: &str| case.verdict.drift.iter().any(|finding| finding.difference.path.is(&["data", key]));
+        let keys = case.live.body["data"].as_object().filter(|_| self.target.id().is_secret() && !self.repair.options.prunes_secrets);
+        if let Some((key, _)) = keys.into_iter().flatten().find(|(key, _)| new["data"].get(key).is_none() && !is_retired(key)) {
+            return Some(format!("its key {key} would be lost, which --prune-secrets allows"));
+        }
+        let is_scaled = case.verdict.excused.iter().any(|(difference, _)| difference.path.is(&["spec", "replicas"]));
+        (is_scaled && new["spec"]["replicas"].is_null())
+            .then(|| "it would fall back to one replica; delete it by hand if that is fine".to_owned())
+    }
+
+    /// What the dry runs do not show: an address that is taken, and storage whose deletion would wait for its users.
+    async fn obstacle(&self, old: &Live, replacement: &Value) -> Result<Option<String>, ApiError> {
+        let (id, cluster) = (self.target.id(), self.repair.examiner.session.cluster);
+        let find = async |kind, namespace, test: &dyn Fn(&Value) -> bool| {
+            let items = cluster.list_core(kind, namespace, false).await?;
+            Ok::<_, ApiError>(items.into_iter().find(|item| serde_json::from_slice(&item.json).is_ok_and(|object| test(&object))))
+        };
+        let wanted = safeguards::wanted_addresses(id, replacement, &old.body);
+        Ok(if !wanted.is_empty() {
+            let holder =
+                find("Service", None, &|service| safeguards::addresses(service).iter().any(|address| wanted.contains(address))).await?;
+            holder.map(|item| format!("the Service {} has its address", item.metadata.name))
+        } else if id.is("", "PersistentVolumeClaim") {
+            let user = find("Pod", id.namespace.as_deref(), &|pod| safeguards::mounts(pod, &id.name)).await?;
+            user.map(|item| format!("the Pod {} uses it", item.metadata.name))
+        } else {
+            (id.is("", "PersistentVolume") && old.body["spec"]["claimRef"]["uid"].is_string()).then(|| "it is bound to a claim".to_owned())
+        })
     }
 
     async fn await_deletion(&self, old: &Live) -> Result<(), Halt> {

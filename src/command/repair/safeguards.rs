@@ -79,3 +79,9 @@ pub fn addresses(service: &Value) -> Vec<&str> {
     let all = service["spec"]["clusterIPs"].as_array().into_iter().flatten().chain([&service["spec"]["clusterIP"]]);
     all.filter_map(Value::as_str).filter(|address| !matches!(*address, "" | "None")).collect()
 }
+
+/// Whether the pod keeps the claim from being deleted. One that has no node yet does not.
+pub fn mounts(pod: &Value, claim: &str) -> bool {
+    let mut volumes = pod["spec"]["volumes"].as_array().into_iter().flatten();
+    pod["spec"]["nodeName"].is_string() && volumes.any(|volume| volume["persistentVolumeClaim"]["claimName"] == claim)
+}

@@ -88,20 +88,30 @@ impl<'a> Candidate<'a> {
         let traits = self.files().await.map(|files| files.traits).unwrap_or_default();
         let is_same = match likeness {
             Likeness::Different | Likeness::Unknown => false,
+            // Nothing tells what a post-renderer reads.
+            _ if self.helm.flags.has("--post-renderer") => self.is_random(&differing, rendered).await?,
             _ if traits.reads_moment || self.inputs.traits.reads_moment => true,
             Likeness::SameDigest if !traits.reads_cluster && !self.inputs.traits.reads_cluster => true,
             // A lookup may have found the hand edit itself.
             _ if found.is_drifted() && traits.reads_cluster => true,
-            // What is random differs again in a second rendering, and what a lookup found does not.
-            _ => differing.is_subset(&places(rendered, &self.render().await?)),
+            _ => self.is_random(&differing, rendered).await?,
         };
         if is_same { Ok(Comparison { causes: Vec::new(), unsteady: Some(unsteady.clone()) }) } else { differs(&[Cause::Chart]) }
+    }
+
+    /// What is random differs again in a second rendering, and what a lookup found does not.
+    async fn is_random(&self, differing: &BTreeSet<(String, String)>, rendered: &Revision) -> Result<bool, HelmError> {
+        Ok(differing.is_subset(&places(rendered, &self.render().await?)))
     }
 
     async fn likeness(&self, head: &Head, stored: &Revision, rendered: &Revision) -> Likeness {
         let Some((files, label)) = self.files().await.zip(self.label().await) else { return Likeness::Unknown };
         match Label::of(head) {
-            Some(installed) if installed.chart == label.chart => Likeness::SameDigest,
+            Some(installed) if installed.chart == label.chart => {
+                // `--reuse-values` keeps the defaults of an older chart.
+                let is_whole = (label.inputs.is_some() && installed == label) || stored.details.has_same_defaults(&rendered.details);
+                if is_whole { Likeness::SameDigest } else { Likeness::Unknown }
+            }
             None if stored.details.has_same_files(&rendered.details) => {
                 let is_whole = !files.has_subcharts() && !stored.record.has_subchart_objects() && !self.helm.flags.has("--post-renderer");
                 if is_whole { Likeness::SameFiles } else { Likeness::Unknown }

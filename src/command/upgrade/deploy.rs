@@ -1,6 +1,6 @@
 //! Around the one run of Helm that changes something: what must come before it, and the check after it.
 
-use super::overlap::Overlap;
+use super::overlap::{self, Overlap};
 use super::{Failure, Found, OnDrift, Upgrade};
 use crate::command::examine::{Condition, Examiner};
 use crate::command::repair::{self, Outcome, Repair, RepairOptions, Restored};
@@ -39,6 +39,9 @@ impl Upgrade<'_> {
 
     /// The chart or the values differ from those of `base`, or the newest revision failed.
     pub(super) async fn upgrade_to(&mut self, head: &Head, base: &Found, rendered: &Revision) -> Result<(), Failure> {
+        if let Some(effect) = overlap::side_effect(base) {
+            self.session.warn("excused", format!("Helm applies all that the chart declares, so the upgrade may {effect}"));
+        }
         let overlap = Overlap::new(base, rendered);
         let repair = self.repair(base, head);
         let mut outcomes =
@@ -46,6 +49,11 @@ impl Upgrade<'_> {
         repair.back_up_the_rest(&base.conditions, &mut outcomes);
         self.ledger.note(base, &outcomes);
         stop_at_failure(&base.revision.subject.targets, &outcomes)?;
+        // Somebody was quicker with a hold.
+        if outcomes.iter().filter_map(|outcome| outcome.problem.as_ref()).any(|problem| problem.code == Code::Held) {
+            self.ledger.release.end = State::Drifted;
+            return Ok(());
+        }
 
         let (vacated, outcome) = self.make_room(head, base, rendered).await;
         let outcome = match outcome {
@@ -137,6 +145,10 @@ impl Upgrade<'_> {
                 self.ledger.mask.learn(&failed.subject, &[]);
                 self.ledger.identify(head, Some(&failed));
             }
+        }
+        if outcome.as_ref().is_err_and(|error| error.message.contains("immutable")) {
+            let way_out = "an object with a changed immutable field is recreated with --recreate or the annotation helm-drift/recreate";
+            self.session.warn("immutable", way_out.into());
         }
         outcome?;
         let head = head?.filter(Head::is_deployed).ok_or_else(revision::superseded)?;

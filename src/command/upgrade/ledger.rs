@@ -8,7 +8,7 @@ use crate::command::revision::{self, Revision};
 use crate::command::subject::Subject;
 use crate::object::Identity;
 use crate::release::Head;
-use crate::report::{Action, Cause, Findings, Name, Object, ObjectState, Release, ReleaseAction, State};
+use crate::report::{Action, Cause, Code, Findings, Name, Object, ObjectState, Release, ReleaseAction, State};
 
 pub struct Ledger {
     pub release: Release,
@@ -48,6 +48,9 @@ impl Ledger {
 
     pub fn acted(&mut self, action: ReleaseAction, end: State) {
         (self.release.action, self.release.is_written, self.release.end) = (Some(action), true, end);
+        if let Some(problem) = self.release.problem.as_mut().filter(|problem| problem.code == Code::ReleaseFailed) {
+            problem.reason = format!("revision {} had failed", self.release.revision.unwrap_or_default());
+        }
     }
 
     pub fn was_modified(&self, id: &Identity) -> bool {
@@ -138,7 +141,8 @@ impl Ledger {
     }
 
     pub fn close(mut self, failure: Option<Failure>) -> Findings {
-        let (failure, helm_exit_code) = failure.map(|Failure(problem, code)| (self.mask.scrub(&problem, false), code)).unzip();
+        let (failure, helm_exit_code) =
+            failure.map(|Failure(problem, code)| (self.mask.scrub(&problem, problem.reason.contains("Secret")), code)).unzip();
         if failure.is_some() {
             self.release.end = State::Unknown;
         }

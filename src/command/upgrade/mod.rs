@@ -97,7 +97,7 @@ impl Upgrade<'_> {
             self.ledger.release.problem = Some(revision::unsettled(&head));
             return Err(revision::unsettled(&head).into());
         }
-        if head.is_deployed() { self.deployed(&head).await } else { self.failed(&head).await }
+        if head.is_deployed() { Box::pin(self.deployed(&head)).await } else { Box::pin(self.failed(&head)).await }
     }
 
     async fn head(&self) -> Result<Option<Head>, Problem> {
@@ -126,9 +126,9 @@ impl Upgrade<'_> {
     }
 
     async fn deployed(&mut self, head: &Head) -> Result<(), Failure> {
-        let render_if_unsure = async || match self.options.is_forced || !self.candidate.is_surely_installed(head).await {
-            true => Some(self.candidate.render().await),
-            false => None,
+        let render_if_unsure = async || {
+            let is_unsure = self.options.is_forced || !self.candidate.is_surely_installed(head).await;
+            if is_unsure { Some(self.candidate.render().await) } else { None }
         };
         let (found, mut rendered) = tokio::join!(self.examine(head), render_if_unsure());
         let found = found?;

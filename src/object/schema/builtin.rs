@@ -42,6 +42,11 @@ pub fn versions_of(kind: &str) -> impl Iterator<Item = &'static str> {
     TABLE.resources.keys().filter(move |(_, name)| *name == kind).map(|(api_version, _)| *api_version)
 }
 
+/// The built-in kind that differs from `kind` in letter case alone.
+pub fn respelled(api_version: &str, kind: &str) -> Option<&'static str> {
+    TABLE.resources.keys().find(|(version, name)| *version == api_version && name.eq_ignore_ascii_case(kind)).map(|(_, name)| *name)
+}
+
 /// Whether the group is served by the API server's own code, and not through a CRD.
 pub fn has_group(group: &str) -> bool {
     TABLE.resources.keys().any(|(api_version, _)| crate::object::group_of(api_version) == group)

@@ -59,7 +59,8 @@ struct Kind {
     #[serde(default)]
     group: String,
     version: String,
-    kind: String,
+    #[serde(rename = "kind")]
+    name: String,
 }
 
 impl Schema {
@@ -67,7 +68,7 @@ impl Schema {
         let nodes = serde_json::from_slice::<Document>(json)?.components.schemas;
         let mut builder = Builder { nodes: &nodes, named: HashMap::new(), schema: Self::default() };
         for (name, node) in &nodes {
-            for Kind { group, version, kind } in &node.kinds {
+            for Kind { group, version, name: kind } in &node.kinds {
                 let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
                 let shape = builder.named(name);
                 builder.schema.kinds.insert((api_version, kind.clone()), shape);
