@@ -30,6 +30,7 @@ from support.resources import (
     secret,
     service,
     widget,
+    widget_definition,
 )
 from support.sandbox import eventually
 
@@ -493,3 +494,19 @@ def test_slow_run_shows_progress_on_a_terminal_and_only_there(sandbox, drifted):
     assert any(character.isalpha() for character in shown)
     assert Report(result.expect(2)).states == DRIFT
     assert piped.finish().expect(2).stderr == ""
+
+
+def test_cached_definition_hides_no_edit(sandbox, app):
+    groups = [f"{letter}.{app.group}" for letter in "abcd"]
+    names = [f"CustomResourceDefinition/widgets.{group}" for group in groups]
+    for name in names:
+        app.delete_at_end(name)
+    app.install(*map(widget_definition, groups))
+    sandbox.kubectl("wait", "--for=condition=established", *names)
+    app.check()
+    proxy = sandbox.proxy()
+    app.check(via=proxy)
+    assert not any("/customresourcedefinitions/" in request.path for request in proxy.requests)
+
+    app.edit(names[0], {"spec": {"names": {"shortNames": ["by-hand"]}}})
+    assert app.check(code=2).states == {names[0]: "modified"}

@@ -1,4 +1,4 @@
-//! Documents on disk, under the hash of their content. Whatever goes wrong with one makes it a miss.
+//! Documents on disk, each under a hash that changes whenever it does. Whatever goes wrong with one makes it a miss.
 
 use std::fs;
 use std::io::Write;
@@ -12,9 +12,11 @@ use super::settings::variable;
 /// Each upgrade of a cluster or a CRD leaves a document behind.
 const LIFETIME: Duration = Duration::from_hours(30 * 24);
 
+static SWEEP: std::sync::Once = std::sync::Once::new();
+
 fn folder() -> Option<PathBuf> {
     let base = variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
-    Some(base.join("helm-drift/schemas"))
+    Some(base.join("helm-drift/documents"))
 }
 
 fn file_name(hash: &str) -> Option<&str> {
@@ -26,6 +28,14 @@ fn checksum(hash: &str, document: &[u8]) -> [u8; 32] {
     Sha256::new().chain_update(hash).chain_update(document).finalize().into()
 }
 
+pub fn key(description: &[u8]) -> String {
+    Sha256::digest(description)
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
+}
+
 pub fn load(hash: &str) -> Option<Vec<u8>> {
     let content = fs::read(folder()?.join(file_name(hash)?)).ok()?;
     let (sum, document) = content.split_first_chunk()?;
@@ -35,11 +45,13 @@ pub fn load(hash: &str) -> Option<Vec<u8>> {
 pub fn store(hash: &str, document: &[u8]) -> Option<()> {
     let folder = folder()?;
     fs::create_dir_all(&folder).ok()?;
-    for entry in fs::read_dir(&folder).ok()?.flatten() {
-        if entry.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LIFETIME)) {
-            let _ = fs::remove_file(entry.path());
+    SWEEP.call_once(|| {
+        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            if entry.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|age| age > LIFETIME)) {
+                let _ = fs::remove_file(entry.path());
+            }
         }
-    }
+    });
     // Renamed into place, so that another run sees all of it or nothing.
     let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
     file.write_all(&checksum(hash, document)).and_then(|()| file.write_all(document)).ok()?;

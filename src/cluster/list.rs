@@ -44,6 +44,7 @@ pub struct Item {
 pub struct Metadata {
     pub name: String,
     pub uid: String,
+    pub resource_version: String,
     pub namespace: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub creation_timestamp: Option<String>,

@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 mod credential;
+mod definitions;
 mod discovery;
 mod error;
 mod kubeconfig;
@@ -40,6 +41,7 @@ type Autoscalers = Result<Arc<[Value]>, ApiError>;
 pub struct Cluster {
     api: Arc<Api>,
     discovery: discovery::Discovery,
+    definitions: memo::Memo<(), definitions::Versions>,
     schemas: schemas::Schemas,
     snapshots: snapshot::Snapshots,
     autoscalers: memo::Memo<(&'static str, String), Autoscalers>,
@@ -58,6 +60,7 @@ impl Cluster {
         Ok(Self {
             api: Arc::new(Api::new(transport, throttle::Throttle::new(settings), stop)),
             discovery: discovery::Discovery::default(),
+            definitions: memo::Memo::default(),
             schemas: schemas::Schemas::default(),
             snapshots: snapshot::Snapshots::default(),
             autoscalers: memo::Memo::default(),
@@ -72,6 +75,7 @@ impl Cluster {
     /// Forgets all that a write, ours or Helm's, may have made untrue.
     pub fn forget(&self) {
         self.discovery.forget();
+        self.definitions.clear();
         self.schemas.forget();
         self.autoscalers.clear();
         self.snapshots.forget();

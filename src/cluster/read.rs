@@ -41,6 +41,9 @@ impl Cluster {
 
     /// Those of `wanted`, all of one kind and namespace, that can be had in bulk. The rest must be read one by one.
     pub async fn read_in_bulk(&self, resource: &Resource, wanted: &[&Identity]) -> Vec<Option<Bytes>> {
+        if wanted.first().is_some_and(|id| id.is_definition()) && (wanted.len() >= FEWEST_LISTED || self.snapshots.is_expected()) {
+            return self.read_definitions(resource, wanted).await;
+        }
         // Other Secrets are none of our business, and CRDs are too large to fetch on a guess.
         let Some(first) = wanted.first().filter(|id| !id.is_secret() && !id.is_definition()) else { return vec![None; wanted.len()] };
         let mut found = self.take_from_snapshot(resource, wanted).await;

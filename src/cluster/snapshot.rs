@@ -36,6 +36,11 @@ pub struct Snapshots {
 }
 
 impl Snapshots {
+    /// Whether the run is over many releases.
+    pub fn is_expected(&self) -> bool {
+        self.scope.get().is_some()
+    }
+
     /// From now on, objects are read afresh.
     pub fn forget(&self) {
         self.is_outdated.store(true, Ordering::Relaxed);
