@@ -24,8 +24,10 @@ from support.proxy import Cut, refusal
 from support.resources import (
     RECREATE,
     annotated,
+    annotations,
     config_map,
     deployment,
+    merged,
     resource,
     secret,
     service,
@@ -501,7 +503,8 @@ def test_cached_definition_hides_no_edit(sandbox, app):
     names = [f"CustomResourceDefinition/widgets.{group}" for group in groups]
     for name in names:
         app.delete_at_end(name)
-    app.install(*map(widget_definition, groups))
+    padding = annotations({"note": "long enough to be cached " * 200})
+    app.install(*(merged(widget_definition(group), padding) for group in groups))
     sandbox.kubectl("wait", "--for=condition=established", *names)
     app.check()
     proxy = sandbox.proxy()

@@ -24,8 +24,11 @@ fn file_name(hash: &str) -> Option<&str> {
 }
 
 /// A file starts with this, which ties it to its name and shows any damage.
-fn checksum(hash: &str, document: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(hash).chain_update(document).finalize().into()
+fn checksum(hash: &str, document: &[u8]) -> [u8; 4] {
+    let mut sum = flate2::Crc::new();
+    sum.update(hash.as_bytes());
+    sum.update(document);
+    sum.sum().to_le_bytes()
 }
 
 pub fn key(description: &[u8]) -> String {

@@ -1,7 +1,7 @@
 //! The only code that speaks to the API server: connection, discovery, schemas, reads and writes.
 
 mod api;
-mod cache;
+pub mod cache;
 mod credential;
 mod definitions;
 mod discovery;

@@ -68,10 +68,23 @@ fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
 
 /// Every object of a YAML or JSON text, with lists unwrapped.
 pub fn parse(text: &str) -> Result<Vec<Declared>, ManifestError> {
-    let mut objects = Vec::new();
-    for_each_value(text, |document, value| {
-        collect(value, None, &mut objects).map_err(|problem| ManifestError::new(document.content_line(), problem))
-    })?;
+    parse_through(text, |_, read| read())
+}
+
+/// Reads one document.
+pub type Reader<'a> = &'a mut dyn FnMut() -> Result<Vec<Value>, ManifestError>;
+
+/// Like [`parse`], for a caller that may know the values of a document's text already.
+pub fn parse_through(
+    text: &str,
+    recall: impl Fn(&str, Reader<'_>) -> Result<Vec<Value>, ManifestError>,
+) -> Result<Vec<Declared>, ManifestError> {
+    let (mut objects, mut aliases) = (Vec::new(), yaml::AliasBudget::for_text(text));
+    for document in documents(text)? {
+        for value in recall(document.text, &mut || values(document, &mut aliases))? {
+            collect(value, None, &mut objects).map_err(|problem| ManifestError::new(document.content_line(), problem))?;
+        }
+    }
     Ok(objects)
 }
 
