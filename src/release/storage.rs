@@ -150,13 +150,14 @@ impl<'a> Storage<'a> {
                 let revision = labels.get("version").map(String::as_str).or_else(|| metadata.name.rsplit(".v").next());
                 let Some((name, revision)) = labels.get("name").zip(revision.and_then(|text| text.parse().ok())) else { continue };
                 let modified = labels.get("modifiedAt").and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+                let created = metadata.creation_timestamp.as_ref().and_then(|time| time.parse().ok());
                 let head = Head {
                     name: name.clone(),
                     namespace: metadata.namespace.clone().unwrap_or_default(),
                     revision,
                     status: labels.get("status").map_or("unknown", String::as_str).to_owned(),
                     // Helm copies the label forward from an older revision.
-                    changed_at: modified.max(metadata.creation_timestamp.as_ref().and_then(|time| time.parse().ok())),
+                    changed_at: modified.filter(|_| revision == 1).or(modified.max(created)),
                     labels: item.metadata.labels,
                     object_name: item.metadata.name,
                     uid: item.metadata.uid,
