@@ -17,9 +17,10 @@ use crate::release::{Details, Record};
 use crate::verdict::rules::Rules;
 use crate::verdict::rules::labels::LabelSelector;
 
-/// Errors name a line that exists, the encoding changes nothing, and what was read reads the same as JSON and as flow YAML.
+/// The two YAML parsers agree, errors name a line that exists, the encoding changes nothing, and what was read reads the same as JSON and as flow YAML.
 pub fn manifest(bytes: &[u8]) {
     let Ok(text) = encoding::decode(bytes.to_vec()) else { return };
+    manifest::assert_parsers_agree(&text);
     if !text.contains(['\u{feff}', '\0']) {
         let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
         assert_eq!(encoding::decode(saved.encode_utf16().flat_map(u16::to_le_bytes).collect()).as_ref(), Ok(&text));

@@ -296,6 +296,19 @@ def test_flux_stores_a_release_apart_from_its_objects(sandbox, app, each_helm):
     assert f"fix app -n {storage}" in sandbox.drift("check", "app", "-n", storage).stdout
 
 
+def test_object_of_another_release_that_flux_stores_beside_ours_is_left_alone(sandbox, app):
+    other, storage = App(sandbox, "other"), sandbox.new_namespace()
+    for each in (app.install(config_map()), other.install()):
+        record = copy_of(each.get(each.record(1)))
+        sandbox.api("POST", f"/api/v1/namespaces/{storage}/secrets", record)
+        each.delete(each.record(1))
+    app.edit(SETTINGS, DEBUG | {"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}})
+    assert app.fix("-n", storage, code=2)[SETTINGS]["code"] == "other_release"
+
+    sandbox.api("DELETE", f"/api/v1/namespaces/{storage}/secrets/sh.helm.release.v1.other.v1")
+    assert app.fix("-n", storage).actions == {SETTINGS: "patched"}
+
+
 def test_version_that_is_no_longer_served_is_unknown_and_a_kind_that_is_gone_missing(sandbox, app):
     app.define_widgets()
     app.install(resource(f"{app.group}/v1", "Widget", "gear"))

@@ -7,10 +7,12 @@ from base64 import b64encode
 
 import pytest
 
-from support.app import App, Report, files_in, writes
+from support.app import App, Report, files_in, is_deletion, writes
 from support.background import Background
 from support.helm_spy import HelmSpy
+from support.hooks import about, failing
 from support.loopback import ChartServer, package
+from support.proxy import refusal
 from support.resources import (
     HOLD,
     RECREATE,
@@ -21,6 +23,7 @@ from support.resources import (
     config_map,
     deployment,
     job,
+    merged,
     secret,
     service,
     to_yaml,
@@ -559,3 +562,52 @@ def test_recreation_loses_no_key_that_a_controller_stored(app):
     report = app.declare(retyped).upgrade("--recreate", code=1)
     assert "--prune-secrets" in report[LOGIN]["reason"]
     assert "issued" in app.get(LOGIN)["data"]
+
+
+def test_object_is_put_back_if_its_deletion_cannot_be_seen_through(sandbox, app):
+    app.install(config_map(mode="old") | {"immutable": True})
+    reads = []
+
+    def is_first_read_after_deletion(request):
+        if request.method == "GET" and any(map(is_deletion, proxy.requests)):
+            reads.append(request)
+        return reads == [request]
+
+    proxy = sandbox.proxy(failing(is_first_read_after_deletion, refusal(403, "Forbidden")))
+    report = app.declare(config_map(mode="new")).upgrade("--recreate", code=1, via=proxy)
+    assert "put back" in report[SETTINGS]["reason"]
+    assert (mode(app), app.history()) == ("old", ["deployed"])
+
+
+def test_hold_counts_while_the_drift_cannot_be_settled(sandbox, app):
+    app.install(deployment(), TUNABLE)
+    app.edit(WEB, {"spec": {"replicas": 7}} | annotations({HOLD: "sale"}))
+    proxy = sandbox.proxy(failing(about("horizontalpodautoscalers"), refusal(403, "Forbidden")))
+    report = app.upgrade("--set", "mode=fast", code=1, via=proxy)
+    assert (report[WEB]["hold"], writes(proxy)) == ("sale", [])
+
+
+def test_recreation_does_not_reset_what_an_autoscaler_scaled(app):
+    def unscaled(label):
+        return merged(
+            deployment(label), {"metadata": {"name": "web"}, "spec": {"replicas": None}}
+        )
+
+    app.install(unscaled("web"), autoscaler())
+    app.edit(WEB, {"spec": {"replicas": 7}})
+    report = app.declare(unscaled("other"), autoscaler()).upgrade("--recreate", code=1)
+    assert "one replica" in report[WEB]["reason"]
+    assert app.get(WEB)["spec"]["replicas"] == 7
+
+
+# Helm 4 takes only a plugin.
+@pytest.mark.parametrize("each_helm", [3], indirect=True)
+def test_change_in_what_a_post_renderer_reads_is_deployed(sandbox, app, each_helm):
+    wanted = sandbox.write("mode", "one")
+    renderer = sandbox.write("render", f'#!/bin/sh\nsed "s/safe/$(cat {wanted})/"\n')
+    renderer.chmod(0o755)
+    app.declare(TUNABLE).upgrade("--post-renderer", renderer)
+    assert_rests(app, "--post-renderer", renderer)
+    wanted.write_text("two")
+    assert outcome(app.upgrade("--post-renderer", renderer)) == ("upgraded", ["chart"], 2)
+    assert mode(app) == "two"

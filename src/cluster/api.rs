@@ -46,6 +46,11 @@ impl Api {
         Self { transport, throttle, outages: Outages::default(), stop }
     }
 
+    /// Its address, without any password.
+    pub fn server(&self) -> &str {
+        &self.transport.server
+    }
+
     pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
         self.call(Call::get(path, JSON)).await
     }

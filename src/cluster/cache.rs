@@ -1,10 +1,11 @@
-//! Documents on disk, each under a hash that changes whenever it does. Whatever goes wrong with one makes it a miss.
+//! Documents on disk, each under a hash. Whatever goes wrong with one makes it a miss.
 
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::settings::variable;
@@ -39,10 +40,10 @@ pub fn key(description: &[u8]) -> String {
         .collect()
 }
 
-pub fn load(hash: &str) -> Option<Vec<u8>> {
-    let content = fs::read(folder()?.join(file_name(hash)?)).ok()?;
+pub fn load(hash: &str) -> Option<Bytes> {
+    let content = Bytes::from(fs::read(folder()?.join(file_name(hash)?)).ok()?);
     let (sum, document) = content.split_first_chunk()?;
-    (*sum == checksum(hash, document)).then(|| document.to_vec())
+    (*sum == checksum(hash, document)).then(|| content.slice_ref(document))
 }
 
 pub fn store(hash: &str, document: &[u8]) -> Option<()> {

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -19,7 +20,9 @@ use crate::object::schema::builtin;
 const SUMMARY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 /// The summary saves one round trip, so it is not worth a long wait.
-const SUMMARY_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
+const SUMMARY_WAIT: Duration = Duration::from_millis(500);
+/// A server that delivers a release sooner is so near that the round trip costs less than the summary, which is large.
+const SUMMARY_DELAY: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug)]
 pub enum Location {
@@ -34,10 +37,15 @@ type Kinds = Arc<HashMap<(String, String), Resource>>;
 
 #[derive(Default)]
 pub struct Discovery {
-    pending_summary: Mutex<Option<JoinHandle<Result<Bytes, ApiError>>>>,
+    pending_summary: Mutex<Option<PendingSummary>>,
     summary: Memo<(), Kinds>,
     apis: Memo<String, Result<Kinds, ApiError>>,
     versions: Memo<String, Result<Vec<String>, ApiError>>,
+}
+
+struct PendingSummary {
+    due: Instant,
+    answer: JoinHandle<Result<Bytes, ApiError>>,
 }
 
 impl Discovery {
@@ -50,13 +58,20 @@ impl Discovery {
 }
 
 impl Cluster {
-    /// Asks for the summary now, so that it is there when a manifest turns out to need it.
+    /// Asks for the summary beside the release, so that it is there when the manifest turns out to need it.
     pub fn begin_discovery(&self) {
-        let api = Arc::clone(&self.api);
-        *lock(&self.discovery.pending_summary) = Some(tokio::spawn(async move { api.call(Call::get("/apis", SUMMARY)).await }));
+        let (api, due) = (Arc::clone(&self.api), Instant::now() + SUMMARY_DELAY);
+        let answer = tokio::spawn(async move {
+            tokio::time::sleep_until(due.into()).await;
+            api.call(Call::get("/apis", SUMMARY)).await
+        });
+        *lock(&self.discovery.pending_summary) = Some(PendingSummary { due, answer });
     }
 
     pub async fn locate(&self, api_version: &str, kind: &str) -> Result<Location, ApiError> {
+        if let Some(needless) = lock(&self.discovery.pending_summary).take_if(|pending| Instant::now() < pending.due) {
+            needless.answer.abort();
+        }
         if let Some(resource) = builtin::resource(api_version, kind) {
             return Ok(Location::Served(resource));
         }
@@ -87,7 +102,7 @@ impl Cluster {
     async fn summary(&self) -> Kinds {
         let read = async || {
             let pending = lock(&self.discovery.pending_summary).take()?;
-            let body = tokio::time::timeout(SUMMARY_WAIT, pending).await.ok()?.ok()?.ok()?;
+            let body = tokio::time::timeout(SUMMARY_WAIT, pending.answer).await.ok()?.ok()?.ok()?;
             serde_json::from_slice(&body).ok().map(Summary::kinds)
         };
         self.discovery.summary.get((), async || read().await.unwrap_or_default()).await

@@ -44,7 +44,6 @@ pub struct Item {
 pub struct Metadata {
     pub name: String,
     pub uid: String,
-    pub resource_version: String,
     pub namespace: Option<String>,
     pub labels: BTreeMap<String, String>,
     pub creation_timestamp: Option<String>,
@@ -66,8 +65,8 @@ struct Continuation {
 }
 
 #[derive(Deserialize)]
-struct Described {
-    metadata: Metadata,
+pub(super) struct Described<T> {
+    pub metadata: T,
 }
 
 impl<'a> Listing<'a> {
@@ -92,15 +91,21 @@ impl Page {
 }
 
 impl Cluster {
-    pub(super) async fn page(&self, listing: Listing<'_>, limit: usize, token: Option<&str>) -> Result<Page, ApiError> {
+    /// The future borrows nothing, so it may be spawned.
+    pub(super) fn page(
+        &self,
+        listing: Listing<'_>,
+        limit: usize,
+        token: Option<&str>,
+    ) -> impl Future<Output = Result<Page, ApiError>> + use<> {
         let mut path = format!("{}?limit={limit}", url::collection(listing.resource, listing.namespace));
         for (name, value) in [("labelSelector", listing.labels), ("continue", token.unwrap_or_default())] {
             if !value.is_empty() {
                 let _ = write!(path, "&{name}={}", url::escape(value));
             }
         }
-        let body = self.api.call(Call::get(&path, if listing.is_metadata_only { METADATA_ONLY } else { JSON })).await?;
-        Page::parse(&body).ok_or_else(|| self.api.malformed(&path))
+        let (api, accept) = (Arc::clone(&self.api), if listing.is_metadata_only { METADATA_ONLY } else { JSON });
+        async move { Page::parse(&api.call(Call::get(&path, accept)).await?).ok_or_else(|| api.malformed(&path)) }
     }
 
     /// Folds every page into a `T`, which begins anew if the listing has to.

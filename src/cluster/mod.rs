@@ -1,7 +1,7 @@
 //! The only code that speaks to the API server: connection, discovery, schemas, reads and writes.
 
 mod api;
-pub mod cache;
+mod cache;
 mod credential;
 mod definitions;
 mod discovery;
@@ -12,6 +12,7 @@ mod memo;
 mod patience;
 mod read;
 mod schemas;
+mod seek;
 mod settings;
 mod snapshot;
 mod stop;
@@ -27,7 +28,7 @@ use serde_json::Value;
 use self::api::Api;
 pub use self::discovery::Location;
 pub use self::error::ApiError;
-pub use self::list::{Listing, Page};
+pub use self::list::{Item, Listing, Page};
 pub use self::read::Reading;
 pub use self::settings::{Settings, variable};
 pub use self::stop::{Stop, StopSignal};
@@ -41,7 +42,7 @@ type Autoscalers = Result<Arc<[Value]>, ApiError>;
 pub struct Cluster {
     api: Arc<Api>,
     discovery: discovery::Discovery,
-    definitions: memo::Memo<(), definitions::Versions>,
+    definitions: memo::Memo<(), definitions::Listed>,
     schemas: schemas::Schemas,
     snapshots: snapshot::Snapshots,
     autoscalers: memo::Memo<(&'static str, String), Autoscalers>,

@@ -41,14 +41,11 @@ impl Cluster {
 
     /// Those of `wanted`, all of one kind and namespace, that can be had in bulk. The rest must be read one by one.
     pub async fn read_in_bulk(&self, resource: &Resource, wanted: &[&Identity]) -> Vec<Option<Bytes>> {
-        if wanted.first().is_some_and(|id| id.is_definition()) && (wanted.len() >= FEWEST_LISTED || self.snapshots.is_expected()) {
-            return self.read_definitions(resource, wanted).await;
-        }
-        // Other Secrets are none of our business, and CRDs are too large to fetch on a guess.
+        // Other Secrets are none of our business, and definitions have a cache.
         let Some(first) = wanted.first().filter(|id| !id.is_secret() && !id.is_definition()) else { return vec![None; wanted.len()] };
-        let mut found = self.take_from_snapshot(resource, wanted).await;
-        let mut sought: HashMap<&str, usize> =
-            wanted.iter().enumerate().filter(|(index, _)| found[*index].is_none()).map(|(index, id)| (id.name.as_str(), index)).collect();
+        let names: Vec<_> = wanted.iter().map(|id| id.name.as_str()).collect();
+        let mut found = self.take_from_snapshot((resource.clone(), ""), first.namespace.as_deref(), &names).await;
+        let mut sought: HashMap<&str, usize> = names.into_iter().zip(0..).filter(|(_, index)| found[*index].is_none()).collect();
         let mut allowance = if resource.namespaced { sought.len() * MOST_LISTED_PER_WANTED } else { 0 };
         let mut token = None;
         while sought.len() >= FEWEST_LISTED && allowance > 0 {

@@ -93,6 +93,7 @@ pub fn unknown_objects(release: &Release) -> Option<Problem> {
 fn object(id: &Identity, condition: &Condition, mask: &Mask) -> Option<Object> {
     let new = |state| Object::new(id.into(), state);
     Some(match condition {
+        Condition::Sound => return None,
         Condition::Present(case) if condition.state() == State::InSync && case.verdict.excused.is_empty() => return None,
         Condition::Present(case) => {
             let state = match condition.state() {

@@ -24,6 +24,8 @@ const AUTOSCALERS: [(&str, &str); 2] = [("autoscaling/v2", "HorizontalPodAutosca
 
 pub enum Condition {
     Present(Box<Case>),
+    /// It is as declared, and was let go: see [`Examiner::for_report`].
+    Sound,
     Missing,
     Terminating(Box<Live>),
     /// It is not there, or could not be read, and that is accepted.
@@ -47,6 +49,7 @@ pub struct Examiner<'a> {
     pub subject: &'a Subject,
     /// The subject is not installed yet.
     pub is_prospective: bool,
+    keeps_sound_objects: bool,
 }
 
 impl Condition {
@@ -54,7 +57,7 @@ impl Condition {
         match self {
             Self::Present(case) if case.doubt.is_some() => State::Unknown,
             Self::Present(case) if case.verdict.drift.is_empty() => State::InSync,
-            Self::Excused(_) => State::InSync,
+            Self::Sound | Self::Excused(_) => State::InSync,
             Self::Present(_) | Self::Missing | Self::Terminating(_) => State::Drifted,
             Self::Unknown(_) => State::Unknown,
         }
@@ -79,6 +82,11 @@ pub fn state_of(conditions: &[Condition]) -> State {
 }
 
 impl Case {
+    /// Whether the verdict stands without asking the cluster.
+    fn is_closed(&self) -> bool {
+        self.verdict.drift.is_empty() && !self.verdict.needs_schema()
+    }
+
     pub fn root(&self, id: &Identity) -> Type<'_> {
         let published = self.schema.as_ref().and_then(|schema| schema.kind(&id.api_version, &id.kind));
         published.unwrap_or_else(|| builtin::type_of(&id.api_version, &id.kind))
@@ -87,7 +95,17 @@ impl Case {
 
 impl<'a> Examiner<'a> {
     pub fn new(session: &'a Session<'a>, subject: &'a Subject) -> Self {
-        Self { session, subject, is_prospective: false }
+        Self { session, subject, is_prospective: false, keeps_sound_objects: true }
+    }
+
+    /// For a caller that repairs nothing, and so needs no live object that is as declared.
+    pub fn for_report(self) -> Self {
+        Self { keeps_sound_objects: false, ..self }
+    }
+
+    /// For a subject that Helm is about to install.
+    pub fn prospective(self) -> Self {
+        Self { is_prospective: true, ..self }
     }
 
     pub fn cast(&self) -> Cast<'a> {
@@ -114,12 +132,19 @@ impl<'a> Examiner<'a> {
                 None => vec![None; ids.len()],
             };
             let one = async |(position, json): (usize, _)| {
-                let condition = self.one(&targets[position], json).await;
+                let target = &targets[position];
+                let condition = match resource.filter(|_| target.id().is_definition()) {
+                    Some(resource) => Box::pin(self.definition(target, resource)).await,
+                    None => self.one(target, json).await,
+                };
                 self.session.progress.objects.advance();
                 (position, condition)
             };
             join_all(positions.into_iter().zip(in_bulk).map(one)).await
         };
+        // The longest answers are asked for first.
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_unstable_by_key(|(_, positions)| std::cmp::Reverse(positions.len()));
         let mut conditions: Vec<_> = join_all(groups.into_iter().map(group)).await.into_iter().flatten().collect();
         conditions.sort_unstable_by_key(|(position, _)| *position);
         conditions.into_iter().map(|(_, condition)| condition).collect()
@@ -129,6 +154,24 @@ impl<'a> Examiner<'a> {
     pub async fn one(&self, target: &Target, json: Option<Bytes>) -> Condition {
         let live = json.map(|json| Live::parse(&json, target.id())).and_then(Result::ok);
         self.beginning_with(target, live).await
+    }
+
+    /// The condition of this state of the object, if it takes no request to tell.
+    pub(super) fn at_a_glance(&self, target: &Target, json: &[u8]) -> Option<Condition> {
+        let live = Live::parse(json, target.id()).ok().filter(|live| !live.is_terminating())?;
+        let case = self.open(target, &self.rules(target).ok()?, live);
+        case.is_closed().then(|| self.close(target, case))
+    }
+
+    fn open(&self, target: &Target, rules: &ObjectRules<'_>, live: Live) -> Box<Case> {
+        let verdict = self.judge(target, rules).judge(&live, builtin::type_of(&target.id().api_version, &target.id().kind));
+        Box::new(Case { live, verdict, confirmation: Confirmation::Unasked, doubt: None, schema: None })
+    }
+
+    fn close(&self, target: &Target, case: Box<Case>) -> Condition {
+        // A Secret's values are needed to mask their copies.
+        let is_needed = self.keeps_sound_objects || target.id().is_secret() || !case.verdict.excused.is_empty();
+        if is_needed { Condition::Present(case) } else { Condition::Sound }
     }
 
     pub async fn beginning_with(&self, target: &Target, live: Option<Live>) -> Condition {
@@ -153,10 +196,9 @@ impl<'a> Examiner<'a> {
             if live.is_terminating() {
                 return gone(Condition::Terminating(Box::new(live)));
             }
-            let verdict = self.judge(target, rules).judge(&live, builtin::type_of(&target.id().api_version, &target.id().kind));
-            let mut case = Box::new(Case { live, verdict, confirmation: Confirmation::Unasked, doubt: None, schema: None });
-            if case.verdict.drift.is_empty() && !case.verdict.needs_schema() {
-                return Ok(Condition::Present(case));
+            let mut case = self.open(target, rules, live);
+            if case.is_closed() {
+                return Ok(self.close(target, case));
             }
             Box::pin(self.refine(target, rules, &mut case)).await?;
             let is_last = attempts.next() == Some(ATTEMPTS);

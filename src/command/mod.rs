@@ -1,6 +1,7 @@
 //! `check`, `fix` and `upgrade`: read, compare, judge, plan and confirm, and then act on the result.
 
 mod confirm;
+mod definition;
 mod describe;
 mod examine;
 mod installer;

@@ -4,8 +4,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::Session;
 use super::subject::Subject;
+use crate::manifest;
 use crate::object::Declared;
-use crate::release::{Details, Head, Record, StorageError, stored_manifest};
+use crate::release::{Details, Head, Record, StorageError};
 use crate::report::words::ago;
 use crate::report::{Code, Problem, Release};
 
@@ -29,7 +30,7 @@ impl Decoded {
     pub fn new(json: &[u8], depth: Depth) -> Result<Self, String> {
         let record = Record::from_json(json)?;
         let details = if depth == Depth::WithDetails { Details::from_json(json)? } else { Details::default() };
-        let objects = stored_manifest::parse(&record.manifest).map_err(|error| format!("in its manifest, {error}"))?;
+        let objects = manifest::parse(&record.manifest).map_err(|error| format!("in its manifest, {error}"))?;
         Ok(Self(record, details, objects))
     }
 }

@@ -53,6 +53,7 @@ impl Selection {
             let is_uninstalled = selected.heads.iter().any(|head| head.name == *name);
             selected.failure = Some(self.absent(session, name, is_uninstalled).await);
         }
+        let found = selected.heads.len();
         selected.heads.retain(|head| {
             !head.is_uninstalled()
                 && (self.names.is_empty() || self.names.contains(&head.name))
@@ -60,6 +61,7 @@ impl Selection {
         });
         if self.names.is_empty() {
             session.cluster.expect_releases((!self.is_in_all_namespaces).then_some(namespace), selected.heads.len());
+            storage.expect(&selected.heads, found);
         }
         Ok(selected)
     }

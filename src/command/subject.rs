@@ -50,7 +50,7 @@ impl Subject {
 
     /// Where each object stands in `targets`.
     pub fn index(&self) -> HashMap<(&str, &str, Option<&str>, &str), usize> {
-        self.targets.iter().enumerate().map(|(position, target)| (target.id().unversioned(), position)).collect()
+        index(&self.targets)
     }
 
     /// Whether it declares the namespace or the definition that `id` needs.
@@ -78,9 +78,12 @@ fn defines(definition: &Declared, id: &Identity) -> bool {
     definition.id.is_definition() && spec["group"] == id.group() && spec["names"]["kind"] == id.kind.as_str()
 }
 
+fn index(targets: &[Target]) -> HashMap<(&str, &str, Option<&str>, &str), usize> {
+    targets.iter().enumerate().map(|(position, target)| (target.id().unversioned(), position)).collect()
+}
+
 /// Of an object that is declared twice, the later one is applied last.
 fn without_repeats(targets: Vec<Target>) -> Vec<Target> {
-    let last: HashMap<_, _> = targets.iter().enumerate().map(|(position, target)| (target.id().unversioned(), position)).collect();
-    let kept: HashSet<usize> = last.into_values().collect();
+    let kept: HashSet<usize> = index(&targets).into_values().collect();
     targets.into_iter().enumerate().filter(|(position, _)| kept.contains(position)).map(|(_, target)| target).collect()
 }

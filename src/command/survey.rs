@@ -49,7 +49,7 @@ impl Survey<'_> {
     async fn manifest(&self, objects: Vec<Declared>) -> Release {
         let namespace = self.session.cluster.namespace.clone();
         let subject = Subject::new(self.session.cluster, None, namespace.clone(), objects).await;
-        let conditions = Examiner::new(self.session, &subject).all().await;
+        let conditions = self.examine(&subject).await;
         self.act(Release { namespace, ..Release::default() }, &subject, &conditions, None).await
     }
 
@@ -83,7 +83,7 @@ impl Survey<'_> {
             let loaded = Revision::load(self.session, storage, &head, Depth::Manifest).await;
             revision::identify(&mut release, &head, loaded.as_ref().ok().map(|revision| &revision.record));
             let conditions = match &loaded {
-                Ok(revision) => Examiner::new(self.session, &revision.subject).all().await,
+                Ok(revision) => self.examine(&revision.subject).await,
                 Err(_) => Vec::new(),
             };
             // What looks like drift may be the work of an upgrade that began after the release was read.
@@ -95,7 +95,12 @@ impl Survey<'_> {
                     self.session.cluster.forget();
                 }
                 (_, Err(error)) => return Some(Release { problem: Some(error.into()), ..release }),
-                (Ok(_), Ok(revision)) => return Some(self.act(release, &revision.subject, &conditions, Some(&head)).await),
+                (Ok(_), Ok(revision)) => {
+                    let release = self.act(release, &revision.subject, &conditions, Some(&head)).await;
+                    // Freeing a large manifest takes a while, for which neither this thread nor the end of the run need wait.
+                    tokio::task::spawn_blocking(move || drop(revision));
+                    return Some(release);
+                }
                 (Err(error), Ok(revision)) => {
                     let found = Survey { repair: None, ..*self }.act(release, &revision.subject, &conditions, None).await;
                     let problem = found.problem.clone().or_else(|| Some(unreadable_storage(error)));
@@ -104,6 +109,11 @@ impl Survey<'_> {
             }
         }
         Some(Release { problem: Some(revision::superseded()), ..release })
+    }
+
+    async fn examine(&self, subject: &Subject) -> Vec<Condition> {
+        let examiner = Examiner::new(self.session, subject);
+        if self.repair.is_some() { examiner } else { examiner.for_report() }.all().await
     }
 
     async fn act(&self, mut release: Release, subject: &Subject, conditions: &[Condition], head: Option<&Head>) -> Release {

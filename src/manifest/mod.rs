@@ -3,6 +3,7 @@
 pub mod encoding;
 mod mend;
 mod panics;
+mod quick;
 mod scalar;
 mod yaml;
 
@@ -12,6 +13,8 @@ use crate::object::{Declared, Identity};
 
 /// The most text that one manifest, or one stored release, may hold.
 pub const MOST_BYTES: usize = 100 << 20;
+/// Stays under the 128 levels to which the live object is parsed.
+const MOST_DEPTH: usize = 120;
 
 /// Names the place and never quotes the text, which may be a Secret.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,17 +47,17 @@ impl Document<'_> {
 
 /// The line, counted from 0, of a byte. The YAML parsers' own count also goes up at Unicode's line separators, unlike an editor's.
 pub fn line_at(text: &str, index: usize) -> usize {
-    text.bytes().take(index).filter(|byte| *byte == b'\n').count()
+    memchr::memchr_iter(b'\n', &text.as_bytes()[..index.min(text.len())]).count()
 }
 
 /// Splits at `---` before any parsing, as Kubernetes does.
 fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
     let mut documents = Vec::new();
     let (mut start, mut first_line) = (0, 1);
-    let separators = text.match_indices("\n---").map(|(at, _)| at + 1);
+    let separators = memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|at| at + 1);
     for at in text.starts_with("---").then_some(0).into_iter().chain(separators) {
         let document = Document { text: &text[start..at], first_line };
-        let line = first_line + document.text.matches('\n').count();
+        let line = first_line + line_at(document.text, document.text.len());
         let separator = text[at..].split_inclusive('\n').next().unwrap_or_default();
         if separator[3..].trim_start().chars().next().is_some_and(|c| c != '#') {
             return Err(ManifestError::new(line, "only a comment may follow `---` on its line"));
@@ -68,23 +71,10 @@ fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
 
 /// Every object of a YAML or JSON text, with lists unwrapped.
 pub fn parse(text: &str) -> Result<Vec<Declared>, ManifestError> {
-    parse_through(text, |_, read| read())
-}
-
-/// Reads one document.
-pub type Reader<'a> = &'a mut dyn FnMut() -> Result<Vec<Value>, ManifestError>;
-
-/// Like [`parse`], for a caller that may know the values of a document's text already.
-pub fn parse_through(
-    text: &str,
-    recall: impl Fn(&str, Reader<'_>) -> Result<Vec<Value>, ManifestError>,
-) -> Result<Vec<Declared>, ManifestError> {
-    let (mut objects, mut aliases) = (Vec::new(), yaml::AliasBudget::for_text(text));
-    for document in documents(text)? {
-        for value in recall(document.text, &mut || values(document, &mut aliases))? {
-            collect(value, None, &mut objects).map_err(|problem| ManifestError::new(document.content_line(), problem))?;
-        }
-    }
+    let mut objects = Vec::new();
+    for_each_value(text, |document, value| {
+        collect(value, None, &mut objects).map_err(|problem| ManifestError::new(document.content_line(), problem))
+    })?;
     Ok(objects)
 }
 
@@ -113,7 +103,14 @@ fn values(document: Document<'_>, aliases: &mut yaml::AliasBudget) -> Result<Vec
             _ => return Ok(values),
         }
     }
-    Ok(vec![yaml::parse(document, aliases)?])
+    Ok(vec![quick::parse(document.text).map_or_else(|| yaml::parse(document, aliases), Ok)?])
+}
+
+/// Returns whether the quick parser reads the document at all.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn assert_parsers_agree(text: &str) -> bool {
+    let general = || yaml::parse(Document { text, first_line: 1 }, &mut yaml::AliasBudget::for_text(text));
+    quick::parse(text).map(|value| assert_eq!(Ok(value), general(), "{text}")).is_some()
 }
 
 fn is_only_comments(text: &str) -> bool {

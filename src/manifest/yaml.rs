@@ -1,4 +1,4 @@
-//! One YAML document to JSON, built from parser events so that scalars resolve as in Kubernetes.
+//! Any YAML document to JSON, built from parser events so that scalars resolve as in Kubernetes.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -6,10 +6,8 @@ use std::collections::HashMap;
 use libyaml_safer::{EventData, Mark, Parser, ScalarStyle};
 use serde_json::{Map, Value};
 
-use super::{Document, ManifestError, mend, panics, scalar};
+use super::{Document, MOST_DEPTH, ManifestError, mend, panics, scalar};
 
-/// Stays under the 128 levels to which the live object is parsed.
-const MOST_DEPTH: usize = 120;
 /// Each mend parses the document again.
 const MOST_MENDS: usize = 8;
 /// About what one value costs in memory, in bytes.

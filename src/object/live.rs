@@ -47,8 +47,10 @@ impl ManagedEntry {
 impl Live {
     /// The error gives a place and no more: serde's own message may quote a Secret.
     pub fn parse(json: &[u8], id: &Identity) -> Result<Self, String> {
-        let mut live: Self =
-            serde_json::from_slice(json).map_err(|error| format!("the server's answer is not an object (at byte {})", error.column()))?;
+        let malformed = |byte| format!("the server's answer is not an object (at byte {byte})");
+        // Checked at once, which is quicker than string by string.
+        let json = str::from_utf8(json).map_err(|error| malformed(error.valid_up_to()))?;
+        let mut live: Self = serde_json::from_str(json).map_err(|error| malformed(error.column()))?;
         if live.body["metadata"]["name"] != id.name.as_str() {
             return Err("the server answered with something else than the object".to_owned());
         }

@@ -81,4 +81,11 @@ mod tests {
         assert!(redactor.finds_in(&json!({"env": [{"value": "x=open\"sesame"}]})));
         assert!(!redactor.finds_in(&json!("admin")));
     }
+
+    #[test]
+    fn a_value_that_was_declared_as_a_number_is_scrubbed() {
+        let mut redactor = Redactor::default();
+        redactor.learn(&json!({"data": {"pin": 48151}}));
+        assert_eq!(redactor.scrub("expected string, got 48151", true), "expected string, got ***");
+    }
 }

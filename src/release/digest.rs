@@ -17,7 +17,7 @@ const HASH_BYTES: usize = 12;
 /// Stands for inputs that could not be read, and equals no hash.
 const UNKNOWN: &str = "0";
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Label {
     pub chart: String,
     pub inputs: Option<String>,

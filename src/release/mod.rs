@@ -6,7 +6,6 @@ pub mod digest;
 pub mod helm;
 mod record;
 mod storage;
-pub mod stored_manifest;
 
 pub use self::record::{Details, Record};
 pub use self::storage::{Head, Storage, StorageError};

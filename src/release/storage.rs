@@ -1,18 +1,24 @@
 //! Finds revisions in Helm's Secrets or ConfigMaps.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::cluster::{ApiError, Cluster, Listing, Page, Resource};
+use crate::cluster::{ApiError, Cluster, Item, Listing, Page, Resource};
 use crate::object::base64;
+
+const DEPLOYED: &str = "owner=helm,status=deployed";
+/// A server goes through the older revisions too when it lists the deployed ones. With more of them, GETs cost less.
+const MOST_REVISIONS_LISTED: u64 = 3;
 
 pub struct Storage<'a> {
     cluster: &'a Cluster,
     resource: Resource,
+    loads_in_bulk: Cell<bool>,
 }
 
 /// A revision, as far as its labels tell.
@@ -55,6 +61,27 @@ struct Data<'a> {
 }
 
 impl Head {
+    /// `None` for an object that is no record of Helm's.
+    fn of(Item { metadata, json }: Item, is_whole: bool) -> Option<Self> {
+        let labels = &metadata.labels;
+        labels.get("owner").filter(|owner| *owner == "helm")?;
+        let revision = labels.get("version").map(String::as_str).or_else(|| metadata.name.rsplit(".v").next())?.parse().ok()?;
+        let modified = labels.get("modifiedAt").and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
+        let created = metadata.creation_timestamp.and_then(|time| time.parse().ok());
+        Some(Self {
+            name: labels.get("name")?.clone(),
+            namespace: metadata.namespace.unwrap_or_default(),
+            revision,
+            status: labels.get("status").map_or("unknown", String::as_str).to_owned(),
+            // Helm copies the label forward from an older revision.
+            changed_at: modified.filter(|_| revision == 1).or(modified.max(created)),
+            labels: metadata.labels,
+            object_name: metadata.name,
+            uid: metadata.uid,
+            object: is_whole.then_some(json),
+        })
+    }
+
     pub fn is_deployed(&self) -> bool {
         self.status == "deployed"
     }
@@ -82,7 +109,11 @@ impl<'a> Storage<'a> {
             "configmap" | "configmaps" => "configmaps",
             _ => return Err(format!("HELM_DRIVER is \"{driver}\", but only releases in a secret or a configmap can be read")),
         };
-        Ok(Self { cluster, resource: Resource { api_version: "v1".into(), plural: plural.into(), namespaced: true } })
+        Ok(Self {
+            cluster,
+            resource: Resource { api_version: "v1".into(), plural: plural.into(), namespaced: true },
+            loads_in_bulk: Cell::new(false),
+        })
     }
 
     /// The newest revision of each release in a namespace, or in all.
@@ -90,18 +121,35 @@ impl<'a> Storage<'a> {
         Ok(self.newest(namespace, "owner=helm", true).await?.into_values().collect())
     }
 
+    /// Says which of `found` releases are about to be loaded.
+    pub fn expect(&self, heads: &[Head], found: usize) {
+        let revisions = heads.iter().map(|head| head.revision).fold(0, u64::saturating_add);
+        self.loads_in_bulk.set(2 * heads.len() > found && revisions <= MOST_REVISIONS_LISTED * heads.len() as u64);
+    }
+
     pub async fn head(&self, namespace: &str, name: &str) -> Result<Option<Head>, ApiError> {
-        self.one(namespace, name, "", true).await
+        let Some(labels) = labels_of(name) else { return Ok(None) };
+        let nearby = self.cluster.list_by_prefix(self.listing(Some(namespace), "", true), &prefix_of(name)).await?;
+        let revisions = nearby.into_iter().flatten().filter_map(|item| Head::of(item, false)).filter(|head| head.name == name);
+        match revisions.max_by_key(|head| head.revision) {
+            None => Ok(self.newest(Some(namespace), &labels, true).await?.into_values().next()),
+            newest => Ok(newest),
+        }
     }
 
     pub async fn last_deployed(&self, namespace: &str, name: &str) -> Result<Option<Head>, ApiError> {
-        self.one(namespace, name, ",status=deployed", false).await
+        let Some(labels) = labels_of(name) else { return Ok(None) };
+        Ok(self.newest(Some(namespace), &format!("{labels},status=deployed"), false).await?.into_values().next())
     }
 
     /// Like [`Self::head`], for a caller that will load the record. The newest revision is mostly the
     /// deployed one, so that is fetched at the same time, which saves a round trip.
     pub async fn head_to_load(&self, namespace: &str, name: &str) -> Result<Option<Head>, ApiError> {
-        let (head, deployed) = futures_util::try_join!(self.head(namespace, name), self.last_deployed(namespace, name))?;
+        let deployed = async || {
+            let labels = format!("{},status=deployed", labels_of(name)?);
+            Head::of(self.cluster.first_from(self.listing(Some(namespace), &labels, false), &prefix_of(name)).await?, true)
+        };
+        let (head, deployed) = futures_util::try_join!(self.head(namespace, name), async { Ok(deployed().await) })?;
         Ok(head.map(|head| deployed.filter(|deployed| deployed.is_same(&head)).unwrap_or(head)))
     }
 
@@ -116,10 +164,7 @@ impl<'a> Storage<'a> {
         head: &Head,
         decode: impl FnOnce(&[u8]) -> Result<T, String> + Send + 'static,
     ) -> Result<T, StorageError> {
-        let object = match &head.object {
-            Some(object) => object.clone(),
-            None => self.cluster.get(&self.resource, Some(&head.namespace), &head.object_name).await?,
-        };
+        let object = self.object(head).await?;
         let is_secret = self.resource.plural == "secrets";
         let decoded = tokio::task::spawn_blocking(move || {
             let Stored { data } = serde_json::from_slice(&object).map_err(|_| "it has no key `release`")?;
@@ -130,45 +175,42 @@ impl<'a> Storage<'a> {
         decoded.map_err(|cause| StorageError::Corrupt(format!("the {kind} {} cannot be read: {cause}", head.object_name)))
     }
 
-    async fn one(&self, namespace: &str, name: &str, more_labels: &str, is_metadata_only: bool) -> Result<Option<Head>, ApiError> {
-        // Anything else is no label value, and would change the meaning of the selector.
-        let is_edge = |c: char| c.is_ascii_alphanumeric();
-        if name.len() > 63
-            || !name.starts_with(is_edge)
-            || !name.ends_with(is_edge)
-            || !name.chars().all(|c| is_edge(c) || "-_.".contains(c))
-        {
-            return Ok(None);
+    async fn object(&self, head: &Head) -> Result<Bytes, ApiError> {
+        let (namespace, mut at_hand) = (Some(head.namespace.as_str()), head.object.clone());
+        if at_hand.is_none() && self.loads_in_bulk.get() {
+            at_hand = self.cluster.take_from_snapshot((self.resource.clone(), DEPLOYED), namespace, &[&head.object_name]).await.remove(0);
         }
-        Ok(self.newest(Some(namespace), &format!("owner=helm,name={name}{more_labels}"), is_metadata_only).await?.into_values().next())
+        match at_hand {
+            Some(object) => Ok(object),
+            None => self.cluster.get(&self.resource, namespace, &head.object_name).await,
+        }
+    }
+
+    fn listing<'l>(&'l self, namespace: Option<&'l str>, labels: &'l str, is_metadata_only: bool) -> Listing<'l> {
+        Listing { resource: &self.resource, namespace, labels, is_metadata_only }
     }
 
     async fn newest(&self, namespace: Option<&str>, labels: &str, is_metadata_only: bool) -> Result<Newest, ApiError> {
         let add = |newest: &mut Newest, page: Page| {
-            for item in page.items {
-                let (metadata, labels) = (&item.metadata, &item.metadata.labels);
-                let revision = labels.get("version").map(String::as_str).or_else(|| metadata.name.rsplit(".v").next());
-                let Some((name, revision)) = labels.get("name").zip(revision.and_then(|text| text.parse().ok())) else { continue };
-                let modified = labels.get("modifiedAt").and_then(|seconds| Timestamp::from_second(seconds.parse().ok()?).ok());
-                let created = metadata.creation_timestamp.as_ref().and_then(|time| time.parse().ok());
-                let head = Head {
-                    name: name.clone(),
-                    namespace: metadata.namespace.clone().unwrap_or_default(),
-                    revision,
-                    status: labels.get("status").map_or("unknown", String::as_str).to_owned(),
-                    // Helm copies the label forward from an older revision.
-                    changed_at: modified.filter(|_| revision == 1).or(modified.max(created)),
-                    labels: item.metadata.labels,
-                    object_name: item.metadata.name,
-                    uid: item.metadata.uid,
-                    object: (!is_metadata_only).then_some(item.json),
-                };
+            for head in page.items.into_iter().filter_map(|item| Head::of(item, !is_metadata_only)) {
                 let key = (head.namespace.clone(), head.name.clone());
                 if newest.get(&key).is_none_or(|known| known.revision < head.revision) {
                     newest.insert(key, head);
                 }
             }
         };
-        self.cluster.list(Listing { resource: &self.resource, namespace, labels, is_metadata_only }, add).await
+        self.cluster.list(self.listing(namespace, labels, is_metadata_only), add).await
     }
+}
+
+/// How the names of a release's records begin.
+fn prefix_of(name: &str) -> String {
+    format!("sh.helm.release.v1.{name}.v")
+}
+
+/// `None` for a name that is no label value, and would change the meaning of the selector.
+fn labels_of(name: &str) -> Option<String> {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    let has_good_edges = name.starts_with(is_edge) && name.ends_with(is_edge);
+    (name.len() <= 63 && has_good_edges && name.chars().all(|c| is_edge(c) || "-_.".contains(c))).then(|| format!("owner=helm,name={name}"))
 }

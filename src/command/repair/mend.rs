@@ -1,5 +1,7 @@
 //! The repair of one object: write, judge the result, and begin again if somebody else wrote first.
 
+use futures_util::future::OptionFuture;
+
 use super::{Halt, Outcome, Repair, backup, safeguards};
 use crate::cluster::{ApiError, Writer};
 use crate::command::confirm::Confirmation;
@@ -88,7 +90,7 @@ impl<'a> Mend<'a> {
             },
             Condition::Missing => self.create().await,
             Condition::Terminating(live) => Err(Halt(Action::Blocked, describe::terminating(&live.finalizers()))),
-            Condition::Excused(_) => {
+            Condition::Sound | Condition::Excused(_) => {
                 self.outcome.is_settled = true;
                 Ok(Next::Done)
             }
@@ -134,9 +136,9 @@ impl<'a> Mend<'a> {
         }
         // Under Flux, releases are stored together and apart from their objects.
         let storage = session.storage().map_err(|problem| Halt(Action::Failed, problem))?;
-        let beside_ours = self.repair.head.map(|head| head.namespace.as_str()).filter(|_| name != ours);
+        let beside_ours = self.repair.head.map(|head| head.namespace.as_str()).filter(|stored_in| name != ours && *stored_in != namespace);
         let is_gone = async |namespace| storage.head(namespace, name).await.is_ok_and(|head| head.is_none_or(|head| head.is_uninstalled()));
-        if is_gone(namespace).await && is_gone(beside_ours.unwrap_or(namespace)).await {
+        if is_gone(namespace).await && OptionFuture::from(beside_ours.map(is_gone)).await.unwrap_or(true) {
             return Ok(());
         }
         let problem = Problem::new(Code::OtherRelease, format!("it now belongs to the release {namespace}/{name}"));

@@ -99,7 +99,7 @@ impl<'a> Repair<'a> {
 
     /// For a subject that Helm is about to install.
     pub fn prospective(self) -> Self {
-        Self { examiner: Examiner { is_prospective: true, ..self.examiner }, ..self }
+        Self { examiner: self.examiner.prospective(), ..self }
     }
 
     /// One outcome for each condition.

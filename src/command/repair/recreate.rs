@@ -16,7 +16,7 @@ use crate::command::examine::{ATTEMPTS, Case, Condition};
 use crate::object::live::Live;
 use crate::patch::guarded;
 use crate::patch::replacement::{beside_the_old, portable, replacement};
-use crate::report::{Action, Code, Problem};
+use crate::report::{Action, Problem};
 use crate::verdict::rules::Recreation;
 
 /// Longer than a pod's default grace period.
@@ -68,14 +68,17 @@ impl Mend<'_> {
             if !matches!(&case.confirmation, Confirmation::Refused(error) if error.is_invalid()) {
                 return (self.outcome, None);
             }
-            match self.delete_if_refused(&case).await {
-                Ok(Next::ReadAgain) => condition = self.repair.examiner.one(self.target, None).await,
-                Ok(_) => {
-                    let old = self.outcome.is_written.then_some(case.live);
-                    return (self.outcome, old);
+            let outcome = match self.delete_if_refused(&case).await {
+                Ok(Next::ReadAgain) => {
+                    condition = self.repair.examiner.one(self.target, None).await;
+                    continue;
                 }
-                Err(halt) => return (self.halted(halt), None),
-            }
+                Ok(_) => self.outcome,
+                // It may come after the deletion.
+                Err(halt) => self.halted(halt),
+            };
+            let old = outcome.is_written.then_some(case.live);
+            return (outcome, old);
         }
         (self.halted(contended()), None)
     }
@@ -145,9 +148,7 @@ impl Mend<'_> {
         let loss = self.loss(case, &replacement);
         let obstacle = if loss.is_some() { Ok(loss) } else { self.obstacle(&case.live, &replacement).await };
         match obstacle.map_err(|error| spared(refusal, "what depends on it cannot be read", error))? {
-            Some(why) => {
-                Err(blocked(Problem::new(Code::Spared, refusal.to_string()).hint(format_args!("it is not recreated because {why}"))))
-            }
+            Some(why) => Err(blocked(safeguards::spared(refusal, why))),
             None => Ok(replacement),
         }
     }
@@ -230,10 +231,7 @@ impl Mend<'_> {
 
 fn spared(refusal: &ApiError, why: &str, error: ApiError) -> Halt {
     match Halt::from(error) {
-        Halt(Action::Blocked, problem) => Halt(
-            Action::Blocked,
-            Problem::new(Code::Spared, refusal.to_string()).hint(format_args!("it is not recreated because {why}: {}", problem.reason)),
-        ),
+        Halt(Action::Blocked, problem) => Halt(Action::Blocked, safeguards::spared(refusal, format_args!("{why}: {}", problem.reason))),
         failed => failed,
     }
 }

@@ -1,5 +1,7 @@
 //! What a repair never does unasked. No I/O.
 
+use std::fmt::Display;
+
 use serde_json::Value;
 
 use crate::compare::Difference;
@@ -24,6 +26,11 @@ pub fn held(reason: &str) -> Problem {
     Problem::new(Code::Held, format!("it is held: {reason}")).hint(format_args!("remove the annotation {HOLD} to let it be repaired"))
 }
 
+/// The server's `refusal` to change an object, and `why` it is not recreated either.
+pub fn spared(refusal: impl Display, why: impl Display) -> Problem {
+    Problem::new(Code::Spared, refusal.to_string()).hint(format_args!("it is not recreated because {why}"))
+}
+
 /// Why a difference that is drift must stay.
 pub fn withheld(id: &Identity, difference: &Difference, prunes_secrets: bool) -> Option<Problem> {
     if difference.path.starts_with(&["metadata", "finalizers"]) && difference.live.is_some() {
@@ -38,10 +45,9 @@ pub fn withheld(id: &Identity, difference: &Difference, prunes_secrets: bool) ->
 /// Why the object must not be deleted, given the server's `refusal` to change it.
 pub fn against_deletion(declared: &Declared, live: &Live, recreation: Recreation, refusal: &str) -> Option<Problem> {
     const ANNOTATION: &str = "the annotation helm-drift/recreate: \"true\" in its manifest";
-    let spared = |why: String| Some(Problem::new(Code::Spared, refusal).hint(why));
     match (recreation, preciousness(declared, live)) {
         (Recreation::No | Recreation::Blanket, Some(why)) => {
-            spared(format!("it is not recreated because {why}, unless {ANNOTATION} or a `recreate` rule for its exact kind allows it"))
+            Some(spared(refusal, format_args!("{why}, unless {ANNOTATION} or a `recreate` rule for its exact kind allows it")))
         }
         (Recreation::No, None) => Some(
             Problem::new(Code::Immutable, refusal)
@@ -49,9 +55,7 @@ pub fn against_deletion(declared: &Declared, live: &Live, recreation: Recreation
         ),
         _ => {
             let finalizer = live.finalizers().into_iter().find(|name| !PASSING_FINALIZERS.contains(name))?;
-            spared(format!(
-                "it is not recreated because the finalizer {finalizer} could hold up its deletion, so delete it by hand and run again"
-            ))
+            Some(spared(refusal, format_args!("the finalizer {finalizer} could hold up its deletion, so delete it by hand and run again")))
         }
     }
 }

@@ -18,6 +18,7 @@ pub struct Candidate<'a> {
     helm: &'a Helm,
     inputs: Inputs,
     files: OnceCell<Option<ChartFiles>>,
+    label: OnceCell<Option<Label>>,
 }
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ enum Likeness {
 
 impl<'a> Candidate<'a> {
     pub fn new(session: &'a Session<'a>, helm: &'a Helm) -> Self {
-        Self { session, helm, inputs: Inputs::read(&helm.flags), files: OnceCell::new() }
+        Self { session, helm, inputs: Inputs::read(&helm.flags), files: OnceCell::new(), label: OnceCell::new() }
     }
 
     async fn files(&self) -> Option<&ChartFiles> {
@@ -48,7 +49,9 @@ impl<'a> Candidate<'a> {
     }
 
     pub async fn label(&self) -> Option<Label> {
-        Some(Label { chart: digest::of_chart(self.files().await?, &self.helm.flags), inputs: self.inputs.hash.clone() })
+        let hash =
+            async || Some(Label { chart: digest::of_chart(self.files().await?, &self.helm.flags), inputs: self.inputs.hash.clone() });
+        self.label.get_or_init(hash).await.clone()
     }
 
     /// Whether the revision's label settles it, so that Helm need not render.

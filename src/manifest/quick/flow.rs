@@ -1,0 +1,70 @@
+//! Lists in `[]` and maps in `{}`.
+
+use serde_json::{Map, Value};
+
+use super::{LONGEST_KEY, Reader, resolved_key, scalar};
+
+impl<'a> Reader<'a> {
+    /// Leaves the reader right after the value.
+    pub(super) fn flow(&mut self) -> Option<Value> {
+        match self.peek() {
+            b'[' => self.nested(|reader| {
+                let mut items = Vec::new();
+                reader.entries(b']', |reader| reader.flow().map(|item| items.push(item)))?;
+                Some(Value::Array(items))
+            }),
+            b'{' => self.nested(|reader| {
+                let mut map = Map::new();
+                reader.entries(b'}', |reader| reader.flow_member().map(|(key, value)| drop(map.insert(key, value))))?;
+                Some(Value::Object(map))
+            }),
+            b'"' | b'\'' => self.quoted().map(Value::String),
+            _ => scalar::resolve(self.flow_plain()?.to_owned()).ok(),
+        }
+    }
+
+    fn entries(&mut self, closing: u8, mut read: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        // The opening bracket, and then each comma.
+        let mut has_separator = true;
+        while has_separator {
+            self.at += 1;
+            self.skip_blank_lines();
+            if self.peek() == closing {
+                break;
+            }
+            read(self)?;
+            self.skip_blank_lines();
+            has_separator = self.peek() == b',';
+        }
+        (self.peek() == closing).then(|| self.at += 1)
+    }
+
+    fn flow_member(&mut self) -> Option<(String, Value)> {
+        let (start, line_start) = (self.at, self.line_start);
+        let key = match self.peek() {
+            b'"' | b'\'' => self.quoted()?,
+            _ => resolved_key(self.flow_plain()?)?,
+        };
+        if self.peek() != b':' || self.line_start != line_start || self.at - start > LONGEST_KEY {
+            return None;
+        }
+        self.at += 1;
+        self.skip_blank_lines();
+        Some((key, self.flow()?))
+    }
+
+    /// One that goes on in the next line is left to libyaml, since the caller then finds no comma.
+    fn flow_plain(&mut self) -> Option<&'a str> {
+        if !self.begins_plain() || matches!(self.peek(), b'?' | b':') {
+            return None;
+        }
+        let start = self.at;
+        loop {
+            match (self.peek(), self.ahead(1)) {
+                (b',' | b']' | b'}' | b'\n', _) | (b' ', b'#') | (b':', b' ') => return Some(self.text[start..self.at].trim_ascii_end()),
+                (b'[' | b'{' | b'?' | b'\t', _) | (b':', b',' | b']' | b'}' | b'\n') => return None,
+                _ => self.at += 1,
+            }
+        }
+    }
+}
