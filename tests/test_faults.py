@@ -10,7 +10,6 @@ import struct
 import termios
 import threading
 import time
-import urllib.parse
 from contextlib import suppress
 
 import pytest
@@ -19,20 +18,17 @@ import yaml
 from support.app import RBAC, App, Report, files_in, writes
 from support.background import Background, run_limited
 from support.cluster import Response
-from support.hooks import Before, about, failing, failing_once_each
+from support.hooks import Before, about, failing, failing_once_each, paging
 from support.proxy import Cut, refusal
 from support.resources import (
     RECREATE,
     annotated,
-    annotations,
     config_map,
     deployment,
-    merged,
     resource,
     secret,
     service,
     widget,
-    widget_definition,
 )
 from support.sandbox import eventually
 
@@ -137,20 +133,6 @@ def test_upgrade_does_not_deploy_over_what_it_cannot_read(sandbox, drifted):
     proxy = sandbox.proxy(unreadable)
     drifted.upgrade("--on-drift", "report", "--set", "a=b", code=1, via=proxy)
     assert writes(proxy) == []
-
-
-def paging(proxy, collection, expire):
-    """Has the server list a collection two at a time. Continue tokens expire while `expire()`."""
-
-    def hook(request):
-        if not request.path.endswith(f"/{collection}") or request.method != "GET":
-            return None
-        if "continue" in request.query and expire():
-            return refusal(410, "Expired", "The provided continue parameter is too old")
-        query = urllib.parse.urlencode(request.query | {"limit": "2"})
-        return proxy.forward(dataclasses.replace(request, target=f"{request.path}?{query}"))
-
-    proxy.hook = hook
 
 
 def test_expired_continue_token_loses_no_object(sandbox, app):
@@ -496,20 +478,3 @@ def test_slow_run_shows_progress_on_a_terminal_and_only_there(sandbox, drifted):
     assert any(character.isalpha() for character in shown)
     assert Report(result.expect(2)).states == DRIFT
     assert piped.finish().expect(2).stderr == ""
-
-
-def test_cached_definition_hides_no_edit(sandbox, app):
-    groups = [f"{letter}.{app.group}" for letter in "abcd"]
-    names = [f"CustomResourceDefinition/widgets.{group}" for group in groups]
-    for name in names:
-        app.delete_at_end(name)
-    padding = annotations({"note": "long enough to be cached " * 200})
-    app.install(*(merged(widget_definition(group), padding) for group in groups))
-    sandbox.kubectl("wait", "--for=condition=established", *names)
-    app.check()
-    proxy = sandbox.proxy()
-    app.check(via=proxy)
-    assert not any("/customresourcedefinitions/" in request.path for request in proxy.requests)
-
-    app.edit(names[0], {"spec": {"names": {"shortNames": ["by-hand"]}}})
-    assert app.check(code=2).states == {names[0]: "modified"}

@@ -7,7 +7,7 @@ import pytest
 from support.app import App
 from support.hooks import about, failing
 from support.proxy import refusal
-from support.resources import autoscaler, config_map, deployment, merged, resource, to_yaml
+from support.resources import autoscaler, config_map, copy_of, deployment, resource, to_yaml
 from support.sandbox import eventually
 from support.verdicts import check, drift, error_line, objects, release_states
 
@@ -180,12 +180,6 @@ def test_newest_revision_counts_also_after_a_rollback(sandbox, app, each_helm):
     assert objects(report)[SETTINGS]["changes"][0]["desired"] == "first"
 
 
-def copy_of(record, **metadata):
-    """Returns a release's Secret, ready to be created elsewhere."""
-    fresh = dict.fromkeys(["uid", "resourceVersion", "managedFields", "namespace"])
-    return merged(record, {"metadata": fresh | metadata})
-
-
 def test_revisions_are_ordered_as_numbers(sandbox, app):
     app.install(config_map(mode="ninth")).install(config_map(mode="tenth"))
     for old, new in [(1, 9), (2, 10)]:
@@ -302,7 +296,9 @@ def test_object_of_another_release_that_flux_stores_beside_ours_is_left_alone(sa
         record = copy_of(each.get(each.record(1)))
         sandbox.api("POST", f"/api/v1/namespaces/{storage}/secrets", record)
         each.delete(each.record(1))
-    app.edit(SETTINGS, DEBUG | {"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}})
+    app.edit(
+        SETTINGS, DEBUG | {"metadata": {"annotations": {"meta.helm.sh/release-name": "other"}}}
+    )
     assert app.fix("-n", storage, code=2)[SETTINGS]["code"] == "other_release"
 
     sandbox.api("DELETE", f"/api/v1/namespaces/{storage}/secrets/sh.helm.release.v1.other.v1")

@@ -589,9 +589,7 @@ def test_hold_counts_while_the_drift_cannot_be_settled(sandbox, app):
 
 def test_recreation_does_not_reset_what_an_autoscaler_scaled(app):
     def unscaled(label):
-        return merged(
-            deployment(label), {"metadata": {"name": "web"}, "spec": {"replicas": None}}
-        )
+        return merged(deployment(label), {"metadata": {"name": "web"}, "spec": {"replicas": None}})
 
     app.install(unscaled("web"), autoscaler())
     app.edit(WEB, {"spec": {"replicas": 7}})

@@ -4,12 +4,15 @@ import json
 import os
 import time
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from support import process
 from support.cluster import Cluster
 from support.process import Result, tools
+
+WRITERS = 8
 
 
 class BenchmarkError(Exception):
@@ -57,7 +60,11 @@ class Lab:
         return path
 
     def create_all(self, objects: Sequence[tuple[str, object]]) -> None:
-        """POSTs each object to its path, over one connection."""
+        """POSTs each object to its path, in no particular order."""
+        with ThreadPoolExecutor(WRITERS) as pool:
+            list(pool.map(self._create, [objects[start::WRITERS] for start in range(WRITERS)]))
+
+    def _create(self, objects: Sequence[tuple[str, object]]) -> None:
         headers = {
             "Authorization": f"Bearer {self.cluster.token('admin')}",
             "Content-Type": "application/json",

@@ -1,5 +1,9 @@
 """Installs releases of any size from the chart beside this file."""
 
+import gzip
+import json
+from base64 import b64decode, b64encode
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,24 +18,49 @@ class Size:
 
     services: int
     agents: int
+    notes: int = 0
 
     @property
     def objects(self) -> int:
         """How many objects the chart renders."""
-        return self.services * 9 + self.agents * 6
+        return self.services * 9 + self.agents * 6 + self.notes
 
 
 SMALL = Size(services=1, agents=0)
 MEDIUM = Size(services=2, agents=1)
 LARGE = Size(services=10, agents=5)
+NOTES = Size(services=0, agents=0, notes=20)
 
 
 def upgrade_arguments(name: str, size: Size) -> list[str]:
     """Returns what follows `upgrade`. Each release has the namespace of its own name."""
-    values = f"services={size.services},agents={size.agents}"
+    values = f"services={size.services},agents={size.agents},notes={size.notes}"
     return [name, str(CHART), "--namespace", name, "--create-namespace", "--set", values]
 
 
 def install(lab: Lab, name: str, size: Size, *flags: str) -> None:
     """Installs a release with Helm."""
     lab.output("helm", "upgrade", "--install", *upgrade_arguments(name, size), *flags)
+
+
+def copies(lab: Lab, original: str, names: list[str]) -> Iterator[tuple[str, object]]:
+    """Yields the paths and objects that copy a release of ConfigMaps, far faster than Helm does."""
+
+    def read(plural: str, label: str) -> str:
+        path = f"/api/v1/namespaces/{original}/{plural}?labelSelector={label}"
+        items = lab.cluster.request("GET", path).json["items"]
+        for item in items:
+            for field in ("uid", "resourceVersion", "managedFields"):
+                del item["metadata"][field]
+        return json.dumps(items)
+
+    maps = read("configmaps", "app.kubernetes.io/managed-by=Helm")
+    records = read("secrets", "owner=helm")
+    content = gzip.decompress(b64decode(b64decode(json.loads(records)[0]["data"]["release"])))
+    for name in names:
+        (record,) = json.loads(records.replace(original, name))
+        packed = gzip.compress(content.replace(original.encode(), name.encode()))
+        record["data"] = {"release": b64encode(b64encode(packed)).decode()}
+        yield f"/api/v1/namespaces/{name}/secrets", record
+        for item in json.loads(maps.replace(original, name)):
+            yield f"/api/v1/namespaces/{name}/configmaps?fieldManager=helm", item

@@ -16,8 +16,9 @@ HEADER = """\
 
 LEGEND = """\
 Times are medians of whole processes with warm caches, with the range in brackets. Memory is the
-peak of the largest process. The baseline is `helm get manifest | kubectl diff --server-side`, and
-for `upgrade` it is `helm upgrade --install`."""
+peak of the largest process. The baseline is `helm get manifest | kubectl diff --server-side`. For
+`upgrade` it is `helm upgrade --install`, and for `hundred` and `thousand` it is `helm list` and
+`kubectl get`, which compare nothing."""
 
 
 def render(rows: Iterable[tuple[str, Contest, Outcome]]) -> str:

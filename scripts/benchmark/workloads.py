@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmark.delay import DelayRelay
 from benchmark.lab import Command, Lab
 from benchmark.measure import Contest
-from benchmark.releases import LARGE, MEDIUM, SMALL, Size, install, upgrade_arguments
+from benchmark.releases import LARGE, MEDIUM, NOTES, SMALL, Size, copies, install, upgrade_arguments
 
 ROUND_TRIP = 0.05
 RELEASES = 40
@@ -108,6 +108,32 @@ def many(lab: Lab) -> Contest:
     return Contest(Command(check), baseline, objects=RELEASES * MEDIUM.objects, rounds=3)
 
 
+def fleet_of(lab: Lab, count: int) -> Contest:
+    """Grows the fleet to this many releases. `kubectl diff` would take minutes for each round."""
+    label = "workload=fleet"
+    listing = ["helm", "list", "--all-namespaces", "--selector", label, "--short", "--max", "0"]
+    names = [f"fleet-{number:04}" for number in range(count)]
+    if not lab.output(*listing):
+        install(lab, names[0], NOTES, "--labels", label)
+    lacking = sorted(set(names) - set(lab.output(*listing).split()))
+    lab.create_all([("/api/v1/namespaces", {"metadata": {"name": name}}) for name in lacking])
+    lab.create_all(list(copies(lab, names[0], lacking)))
+    check = [str(lab.binary), "check", "--all-namespaces", "--selector", label, "--output", "json"]
+    download = "kubectl get configmaps --all-namespaces --output json >/dev/null"
+    baseline = Command(["bash", "-c", f"{' '.join(listing)} && {download}"])
+    return Contest(Command(check), baseline, objects=count * NOTES.objects, rounds=3)
+
+
+def hundred(lab: Lab) -> Contest:
+    """100 releases, beside only downloading them"""
+    return fleet_of(lab, 100)
+
+
+def thousand(lab: Lab) -> Contest:
+    """1,000 releases, beside only downloading them"""
+    return fleet_of(lab, 1000)
+
+
 def stranger(number: int) -> tuple[str, object]:
     """Returns an object of another release, and its path. Its kind and label match ours."""
     plural, content = [
@@ -122,15 +148,12 @@ def stranger(number: int) -> tuple[str, object]:
 def crowded(lab: Lab) -> Contest:
     """One small release among 10,000 objects of others"""
     install(lab, "crowded", SMALL)
-    objects = [stranger(number) for number in range(STRANGERS)]
-    writers = 8
-    with ThreadPoolExecutor(writers) as pool:
-        list(pool.map(lab.create_all, [objects[start::writers] for start in range(writers)]))
+    lab.create_all([stranger(number) for number in range(STRANGERS)])
     return check_of(lab, "crowded", SMALL, rounds=9)
 
 
 # Those that fill the cluster come last. A docstring is its workload's line in the table.
 WORKLOADS: dict[str, Callable[[Lab], Contest]] = {
     workload.__name__: workload
-    for workload in (small, large, distant, drifted, upgrade, many, crowded)
+    for workload in (small, large, distant, drifted, upgrade, many, hundred, thousand, crowded)
 }

@@ -43,6 +43,15 @@ impl Document<'_> {
         let is_content = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
         self.first_line + self.text.lines().position(is_content).unwrap_or_default()
     }
+
+    /// Text that was copied from a web page looks right, and fails somewhere near its no-break spaces.
+    fn with_hint(self, mut error: ManifestError) -> ManifestError {
+        let is_misplaced = |line: &str| line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}");
+        if let Some(index) = self.text.lines().position(is_misplaced) {
+            error.problem = format!("{}; line {} has a no-break space where a plain one belongs", error.problem, self.first_line + index);
+        }
+        error
+    }
 }
 
 /// The line, counted from 0, of a byte. The YAML parsers' own count also goes up at Unicode's line separators, unlike an editor's.
@@ -84,9 +93,10 @@ pub fn for_each_value<'a>(
     mut take: impl FnMut(Document<'a>, Value) -> Result<(), ManifestError>,
 ) -> Result<(), ManifestError> {
     let mut aliases = yaml::AliasBudget::for_text(text);
-    documents(text)?
-        .into_iter()
-        .try_for_each(|document| values(document, &mut aliases)?.into_iter().try_for_each(|value| take(document, value)))
+    documents(text)?.into_iter().try_for_each(|document| {
+        let taken = values(document, &mut aliases).and_then(|values| values.into_iter().try_for_each(|value| take(document, value)));
+        taken.map_err(|error| document.with_hint(error))
+    })
 }
 
 /// One YAML document, or any number of JSON values in a row.

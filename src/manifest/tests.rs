@@ -102,6 +102,14 @@ fn errors_give_the_line_in_the_whole_text() {
 }
 
 #[test]
+fn a_no_break_space_is_named_if_the_document_fails() {
+    for text in ["apiVersion: v1\nkind:\u{a0}Thing\nmetadata: {}", "metadata:\n\u{a0}\u{a0}name: one\napiVersion: v1\nkind: Thing"] {
+        assert!(error(text).ends_with("line 2 has a no-break space where a plain one belongs"), "{}", error(text));
+    }
+    assert_eq!(read("prix:\u{a0}5"), json!("prix:\u{a0}5"));
+}
+
+#[test]
 fn runaway_input_is_refused() {
     let laughs: Vec<_> = (1..20).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}, *a{0}]", n - 1)).collect();
     assert!(error(&format!("a0: &a0 x\n{}", laughs.join("\n"))).contains("aliases expand"));

@@ -1,10 +1,12 @@
 """Hooks for the fault proxy that make something happen at an exact point of a run."""
 
+import dataclasses
 import threading
+import urllib.parse
 from collections.abc import Callable
 
 from support.cluster import Response
-from support.proxy import Cut, Hook, Request
+from support.proxy import Cut, FaultProxy, Hook, Request, refusal
 
 type Matcher = Callable[[Request], bool]
 
@@ -46,3 +48,17 @@ def failing_once_each(fault: Response | Cut) -> Hook:
 def about(collection: str) -> Matcher:
     """Matches the requests for a collection, such as `configmaps`, and for its members."""
     return lambda request: collection in request.path.split("/")
+
+
+def paging(proxy: FaultProxy, collection: str, expire: Callable[[], bool]) -> None:
+    """Has the server list a collection two at a time. Continue tokens expire while `expire()`."""
+
+    def hook(request: Request) -> Response | None:
+        if not request.path.endswith(f"/{collection}") or request.method != "GET":
+            return None
+        if "continue" in request.query and expire():
+            return refusal(410, "Expired", "The provided continue parameter is too old")
+        query = urllib.parse.urlencode(request.query | {"limit": "2"})
+        return proxy.forward(dataclasses.replace(request, target=f"{request.path}?{query}"))
+
+    proxy.hook = hook

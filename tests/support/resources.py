@@ -34,6 +34,12 @@ def annotated(resource: Object, values: dict[str, str]) -> Object:
     return dict(merged(resource, annotations(values)))
 
 
+def copy_of(live: Object, **metadata: Any) -> Object:
+    """Returns a live object, ready to be created elsewhere or under another name."""
+    fresh = dict.fromkeys(["uid", "resourceVersion", "managedFields", "namespace"])
+    return dict(merged(live, {"metadata": fresh | metadata}))
+
+
 def to_yaml(*resources: Object) -> str:
     """Returns a manifest. No line is folded, as that would break a template."""
     return yaml.safe_dump_all(resources, width=1 << 30)

@@ -33,8 +33,8 @@ pub fn parse(text: &str) -> Option<Value> {
 
 /// None that YAML refuses, or takes for a line break.
 fn has_only_ordinary_characters(text: &str) -> bool {
-    // A fold has no early exit, so it is vectorised.
-    let has_control = text.bytes().fold(false, |found, byte| found | ((byte < b' ') & (byte != b'\n') & (byte != b'\t')) | (byte == 0x7f));
+    // Unlike `any`, this has no early exit, so it is vectorised.
+    let has_control = text.bytes().map(|byte| u8::from(byte.is_ascii_control() && byte != b'\n' && byte != b'\t')).fold(0, u8::max) > 0;
     let is_odd = |c| matches!(c, '\u{80}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
     !has_control && !memchr::memchr3_iter(0xc2, 0xe2, 0xef, text.as_bytes()).any(|at| text[at..].starts_with(is_odd))
 }

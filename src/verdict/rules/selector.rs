@@ -1,5 +1,8 @@
 //! Which objects a rule is about.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use globset::{GlobBuilder, GlobMatcher};
 use regex_lite::{Regex, RegexBuilder};
 
@@ -10,6 +13,12 @@ const LONGEST_GLOB: usize = 512;
 const MOST_BRACES: usize = 16;
 /// In bytes once compiled. Nested counts such as `(a{500}){500}` would take megabytes each.
 const LARGEST_REGEX: usize = 256 << 10;
+
+// A compiled pattern is a thousand times the size of its text, and aliases can repeat it at no cost.
+thread_local! {
+    static GLOBS: RefCell<HashMap<(String, bool), GlobMatcher>> = RefCell::default();
+    static REGEXES: RefCell<HashMap<String, Regex>> = RefCell::default();
+}
 
 /// All of its conditions must hold.
 #[derive(Debug, Default)]
@@ -49,8 +58,8 @@ pub fn glob(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
     if text.matches('{').count() > MOST_BRACES {
         return Err(format!("a glob has more than {MOST_BRACES} pairs of braces"));
     }
-    let glob = GlobBuilder::new(text).case_insensitive(any_case).build();
-    glob.map(|glob| glob.compile_matcher()).map_err(|error| format!("bad glob `{text}`: {}", error.kind()))
+    let glob = GlobBuilder::new(text).case_insensitive(any_case).build().map_err(|error| format!("bad glob `{text}`: {}", error.kind()))?;
+    Ok(GLOBS.with_borrow_mut(|known| known.entry((text.to_owned(), any_case)).or_insert_with(|| glob.compile_matcher()).clone()))
 }
 
 impl Matcher {
@@ -59,8 +68,13 @@ impl Matcher {
     }
 
     pub fn regex(text: &str) -> Result<Self, String> {
-        let regex = RegexBuilder::new(text).size_limit(LARGEST_REGEX).build();
-        regex.map(Self::Regex).map_err(|error| format!("bad regular expression `{text}`: {error}"))
+        REGEXES.with_borrow_mut(|known| {
+            if !known.contains_key(text) {
+                let regex = RegexBuilder::new(text).size_limit(LARGEST_REGEX).build();
+                known.insert(text.to_owned(), regex.map_err(|error| format!("bad regular expression `{text}`: {error}"))?);
+            }
+            Ok(Self::Regex(known[text].clone()))
+        })
     }
 
     fn matches(&self, text: &str) -> bool {
