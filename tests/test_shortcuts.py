@@ -6,6 +6,7 @@ import urllib.parse
 import pytest
 
 from support.app import App, files_in
+from support.cluster import Response
 from support.hooks import Before, about, failing, paging
 from support.proxy import refusal
 from support.resources import config_map, copy_of, secret, widget, widget_definition
@@ -45,7 +46,7 @@ def test_release_is_found_without_a_search_through_other_secrets(veteran):
     assert all("continue" in request.query for request in reads)
 
 
-@pytest.mark.parametrize("answer", [400, 410, "from the start", "nothing"])
+@pytest.mark.parametrize("answer", [400, 403, 410, 500, "from the start", "nothing"])
 def test_release_is_found_on_a_server_that_takes_no_token_of_ours(veteran, answer):
     def hook(request):
         if "continue" not in request.query:
@@ -60,13 +61,15 @@ def test_release_is_found_on_a_server_that_takes_no_token_of_ours(veteran, answe
 
     proxy = veteran.sandbox.proxy(hook)
     assert veteran.check(via=proxy).release["revision"] == 30
+    assert len(list(filter(about("secrets"), proxy.requests))) <= 4
 
 
 def test_record_under_a_name_of_another_form_is_found_by_its_labels(app):
-    app.install(config_map())
-    app.create(copy_of(app.get(app.record(1)), name="app.v1"))
-    app.delete(app.record(1))
-    assert app.check().release["revision"] == 1
+    app.install(config_map(mode="old")).install(config_map(mode="new"))
+    for revision in (2, 1):
+        app.create(copy_of(app.get(app.record(revision)), name=f"app.v{revision}"))
+        app.delete(app.record(revision))
+        assert app.check().release["revision"] == 2
 
 
 def test_many_releases_share_their_listings_however_those_end(sandbox, app):
@@ -77,14 +80,38 @@ def test_many_releases_share_their_listings_however_those_end(sandbox, app):
     proxy = sandbox.proxy()
     expected = app.report("check", code=2, via=proxy)
     assert expected.release_states == STATES
-    by_name = [r.path for r in proxy.requests if r.method == "GET" and "/configmaps/" in r.path]
-    assert by_name == [app.path("ConfigMap/e-2")]
+    reads = [request.path for request in proxy.requests if request.method == "GET"]
+    assert [path for path in reads if "/configmaps/" in path] == [app.path("ConfigMap/e-2")]
+    # Two records are read before listing them is worth it.
+    assert len([path for path in reads if "/secrets/" in path]) == 2
 
-    for collection, expires in [("configmaps", False), ("configmaps", True), ("secrets", False)]:
-        paging(proxy, collection, lambda expires=expires: expires)
-        assert app.report("check", code=2, via=proxy).json == expected.json
+    def is_of_records(request):
+        return "status=deployed" in request.query.get("labelSelector", "")
+
+    for collection, expire in [
+        ("configmaps", lambda: False),
+        ("configmaps", lambda: True),
+        ("secrets", lambda: False),
+        ("secrets", lambda: is_of_records(proxy.requests[-1])),
+    ]:
+        paging(proxy, collection, expire)
+        assert app.report("check", "--burst-limit", "1", code=2, via=proxy).json == expected.json
     proxy.hook = failing(lambda r: r.path.endswith("/configmaps"), refusal(403, "Forbidden"))
     assert app.report("check", code=2, via=proxy).json == expected.json
+
+
+def test_listing_that_turns_out_too_large_gives_way_to_reading_by_name(sandbox, app):
+    app.install(*(config_map(f"part-{number}") for number in range(4)))
+    app.edit("ConfigMap/part-3", DEBUG)
+
+    def swell(request):
+        if not request.path.endswith("/configmaps"):
+            return None
+        return Response(200, proxy.forward(request).json | {"padding": "x" * (25 << 20)})
+
+    proxy = sandbox.proxy(swell)
+    assert app.check("--read-only", code=2, via=proxy).states == {"ConfigMap/part-3": "modified"}
+    assert len(list(filter(about("configmaps"), proxy.requests))) == 1 + 4
 
 
 def test_release_that_is_upgraded_after_the_records_were_listed_has_not_drifted(sandbox, app):

@@ -33,11 +33,27 @@ pub struct Call<'a> {
     pub body: Bytes,
     /// How long it may go on after the run is told to stop.
     pub grace: Duration,
+    pub terms: Terms,
+}
+
+/// A caller that has another way to the answer may ask on stricter terms.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub most_bytes: usize,
+    /// If not, a 5xx is tried again only when it says `Retry-After`.
+    pub outlasts_server_errors: bool,
+}
+
+impl Terms {
+    /// A page of the largest objects that a server stores is smaller.
+    pub const USUAL: Self = Self { most_bytes: 1 << 30, outlasts_server_errors: true };
+    /// For a listing of which it is not known how large its objects are.
+    pub const SMALL: Self = Self { most_bytes: 24 << 20, ..Self::USUAL };
 }
 
 impl<'a> Call<'a> {
     pub fn get(path: &'a str, accept: &'static str) -> Self {
-        Self { method: Method::GET, path, accept, content_type: JSON, body: Bytes::new(), grace: Duration::ZERO }
+        Self { method: Method::GET, path, accept, content_type: JSON, body: Bytes::new(), grace: Duration::ZERO, terms: Terms::USUAL }
     }
 }
 
@@ -46,9 +62,9 @@ impl Api {
         Self { transport, throttle, outages: Outages::default(), stop }
     }
 
-    /// Its address, without any password.
-    pub fn server(&self) -> &str {
-        &self.transport.server
+    /// Tells one cluster from another, also behind one gateway.
+    pub fn address(&self) -> String {
+        format!("{}{}", self.transport.server, self.transport.base_path)
     }
 
     pub async fn get(&self, path: &str) -> Result<Bytes, ApiError> {
@@ -77,16 +93,16 @@ impl Api {
         tokio::select! {
             biased;
             stop = self.stop.wait_longer(call.grace) => Err(ApiError::Stopped(stop)),
-            outcome = self.persist(&request) => outcome,
+            outcome = self.persist(&request, call.terms) => outcome,
         }
     }
 
     /// Writes are tried again too: each is guarded, so a second one is refused if the first was carried out.
-    async fn persist(&self, request: &Request<Bytes>) -> Result<Bytes, ApiError> {
+    async fn persist(&self, request: &Request<Bytes>, terms: Terms) -> Result<Bytes, ApiError> {
         let path = request.uri().path();
         let (mut attempts, mut follows_doubt) = (Attempts::default(), false);
         loop {
-            let (error, trouble, retry_after) = match self.attempt(request).await {
+            let (error, trouble, retry_after) = match self.attempt(request, terms.most_bytes).await {
                 Ok(answer) if answer.status().is_success() => {
                     self.outages.note_answer(path);
                     return Ok(answer.into_body());
@@ -101,6 +117,9 @@ impl Api {
                     follows_doubt |= status.code != 429;
                     let trouble = if status.is_webhook_down() { Trouble::Webhook } else { Trouble::Other };
                     let seconds = answer.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.trim().parse().ok());
+                    if status.code != 429 && seconds.is_none() && !terms.outlasts_server_errors {
+                        return Err(ApiError::Refused(Box::new(status)));
+                    }
                     (ApiError::Refused(Box::new(status)), trouble, seconds.map(Duration::from_secs))
                 }
                 Err(Fault { kind, cause }) => {
@@ -117,11 +136,11 @@ impl Api {
         }
     }
 
-    async fn attempt(&self, request: &Request<Bytes>) -> Result<Response<Bytes>, Fault> {
+    async fn attempt(&self, request: &Request<Bytes>, most_bytes: usize) -> Result<Response<Bytes>, Fault> {
         let _permit = self.throttle.admit().await;
         let began = Instant::now();
         let silence = |_| Err(Fault { kind: FaultKind::Dropped, cause: format!("no answer in {LONGEST_ATTEMPT:?}") });
-        let outcome = tokio::time::timeout(LONGEST_ATTEMPT, self.transport.send(request)).await.unwrap_or_else(silence);
+        let outcome = tokio::time::timeout(LONGEST_ATTEMPT, self.transport.send(request, most_bytes)).await.unwrap_or_else(silence);
         if self.transport.logs_requests() {
             let result = match &outcome {
                 Ok(answer) => format!("{}, {} bytes", answer.status().as_u16(), answer.body().len()),

@@ -23,7 +23,7 @@ fn metadata(object: &[u8]) -> Option<&str> {
 
 impl Cluster {
     fn cache_key(&self, name: &str) -> String {
-        cache::key(format!("{} {name}", self.api.server()).as_bytes())
+        cache::key(format!("{} {name}", self.api.address()).as_bytes())
     }
 
     /// It may be out of date: see [`Self::is_current_definition`].

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::api::{Call, JSON};
+use super::api::{Call, JSON, Terms};
 use super::{ApiError, Cluster, Location, Resource, url};
 use crate::object::schema::builtin;
 
@@ -25,6 +25,7 @@ pub struct Listing<'a> {
     pub namespace: Option<&'a str>,
     pub labels: &'a str,
     pub is_metadata_only: bool,
+    pub terms: Terms,
 }
 
 pub struct Page {
@@ -71,7 +72,7 @@ pub(super) struct Described<T> {
 
 impl<'a> Listing<'a> {
     pub fn whole(resource: &'a Resource, namespace: Option<&'a str>) -> Self {
-        Self { resource, namespace, labels: "", is_metadata_only: false }
+        Self { resource, namespace, labels: "", is_metadata_only: false, terms: Terms::USUAL }
     }
 }
 
@@ -105,7 +106,8 @@ impl Cluster {
             }
         }
         let (api, accept) = (Arc::clone(&self.api), if listing.is_metadata_only { METADATA_ONLY } else { JSON });
-        async move { Page::parse(&api.call(Call::get(&path, accept)).await?).ok_or_else(|| api.malformed(&path)) }
+        let terms = listing.terms;
+        async move { Page::parse(&api.call(Call { terms, ..Call::get(&path, accept) }).await?).ok_or_else(|| api.malformed(&path)) }
     }
 
     /// Folds every page into a `T`, which begins anew if the listing has to.

@@ -22,6 +22,7 @@ mod url;
 mod write;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use serde_json::Value;
 
@@ -46,6 +47,7 @@ pub struct Cluster {
     schemas: schemas::Schemas,
     snapshots: snapshot::Snapshots,
     autoscalers: memo::Memo<(&'static str, String), Autoscalers>,
+    refuses_seeking: AtomicBool,
     /// The namespace that the flags or the kubeconfig name.
     pub namespace: String,
 }
@@ -65,6 +67,7 @@ impl Cluster {
             schemas: schemas::Schemas::default(),
             snapshots: snapshot::Snapshots::default(),
             autoscalers: memo::Memo::default(),
+            refuses_seeking: AtomicBool::new(false),
             namespace,
         })
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
+use super::api::Terms;
 use super::list::PAGE_SIZE;
 use super::{ApiError, Cluster, Listing, Location, Resource, url};
 use crate::object::Identity;
@@ -47,11 +48,11 @@ impl Cluster {
         let mut found = self.take_from_snapshot((resource.clone(), ""), first.namespace.as_deref(), &names).await;
         let mut sought: HashMap<&str, usize> = names.into_iter().zip(0..).filter(|(_, index)| found[*index].is_none()).collect();
         let mut allowance = if resource.namespaced { sought.len() * MOST_LISTED_PER_WANTED } else { 0 };
-        let mut token = None;
+        let (listing, mut token) = (Listing { terms: Terms::SMALL, ..Listing::whole(resource, first.namespace.as_deref()) }, None);
         while sought.len() >= FEWEST_LISTED && allowance > 0 {
             let limit = allowance.min(PAGE_SIZE);
             // The user may be allowed to get and not to list. Any other fault shows again in the GETs.
-            let Ok(page) = self.page(Listing::whole(resource, first.namespace.as_deref()), limit, token.as_deref()).await else { break };
+            let Ok(page) = self.page(listing, limit, token.as_deref()).await else { break };
             allowance = if page.next.is_some() { allowance.saturating_sub(page.items.len().max(1)) } else { 0 };
             for item in page.items {
                 if let Some(index) = sought.remove(item.metadata.name.as_str()) {

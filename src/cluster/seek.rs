@@ -3,10 +3,13 @@
 //! The API has no parameter for that, but a continue token names the key at which a listing goes on. Its format is the
 //! server's own, so nothing rests on it: a caller gets a whole and ordered run of names, or else `None`.
 
+use std::sync::atomic::Ordering;
+
 use serde_json::json;
 
+use super::api::Terms;
 use super::list::Item;
-use super::{ApiError, Cluster, Listing};
+use super::{ApiError, Cluster, Listing, Page};
 use crate::object::base64;
 
 /// A little more than the ten revisions that Helm keeps of a release.
@@ -23,10 +26,7 @@ impl Cluster {
     pub async fn list_by_prefix(&self, listing: Listing<'_>, prefix: &str) -> Result<Option<Vec<Item>>, ApiError> {
         let (mut items, mut token) = (Vec::<Item>::new(), token_before(prefix));
         loop {
-            let page = match self.page(listing, FIRST_PAGE_SIZE + 4 * items.len(), Some(&token)).await {
-                Err(error) if [400, 410, 422].into_iter().any(|code| error.has_code(code)) => return Ok(None),
-                page => page?,
-            };
+            let Some(page) = self.try_page(listing, FIRST_PAGE_SIZE + 4 * items.len(), &token).await? else { return Ok(None) };
             items.extend(page.items);
             let names = || items.iter().map(|item| item.metadata.name.as_str());
             if !std::iter::once(prefix).chain(names()).is_sorted_by(|earlier, later| earlier < later) {
@@ -45,6 +45,20 @@ impl Cluster {
 
     /// A guess at the first object from `prefix` on that has the listing's labels.
     pub async fn first_from(&self, listing: Listing<'_>, prefix: &str) -> Option<Item> {
-        self.page(listing, 1, Some(&token_before(prefix))).await.ok()?.items.into_iter().next()
+        self.try_page(listing, 1, &token_before(prefix)).await.ok()??.items.into_iter().next()
+    }
+
+    /// A gateway with tokens of its own may refuse ours in any way, and is not asked twice.
+    async fn try_page(&self, listing: Listing<'_>, limit: usize, token: &str) -> Result<Option<Page>, ApiError> {
+        if self.refuses_seeking.load(Ordering::Relaxed) {
+            return Ok(None);
+        }
+        match self.page(Listing { terms: Terms { outlasts_server_errors: false, ..listing.terms }, ..listing }, limit, Some(token)).await {
+            Err(ApiError::Refused(_) | ApiError::Malformed(_)) => {
+                self.refuses_seeking.store(true, Ordering::Relaxed);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
     }
 }

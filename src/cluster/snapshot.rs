@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use bytes::Bytes;
 use tokio::task::JoinHandle;
 
+use super::api::Terms;
 use super::list::PAGE_SIZE;
 use super::memo::{Memo, lock};
 use super::{ApiError, Cluster, Listing, Page, Resource};
@@ -25,7 +26,7 @@ const FIRST_PAGE_SIZE: usize = 250;
 const FIRST_SELECTED_PAGE_SIZE: usize = 16;
 const PAGE_BYTES: usize = 4 << 20;
 /// Of objects that were listed and not yet asked for.
-const MOST_BYTES: usize = 96 << 20;
+const MOST_BYTES: usize = 64 << 20;
 
 /// A resource and a label selector.
 type Kind = (Resource, &'static str);
@@ -88,7 +89,7 @@ impl Cluster {
         let scope = snapshots.scope.get().filter(covers).filter(|_| !snapshots.is_outdated.load(Ordering::Relaxed));
         let Some((scope, releases)) = scope.filter(|_| snapshots.is_in_demand(&kind, names.len())) else { return vec![None; names.len()] };
 
-        let listing = Listing { labels: kind.1, ..Listing::whole(&kind.0, scope.as_deref()) };
+        let listing = Listing { labels: kind.1, terms: Terms::SMALL, ..Listing::whole(&kind.0, scope.as_deref()) };
         let begin = async || {
             let allowance = releases * MOST_OBJECTS_PER_RELEASE;
             let limit = if listing.labels.is_empty() { FIRST_PAGE_SIZE.min(allowance) } else { FIRST_SELECTED_PAGE_SIZE };
@@ -111,7 +112,8 @@ impl Cluster {
         let has_room = self.snapshots.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes < MOST_BYTES;
         snapshot.allowance = snapshot.allowance.saturating_sub(page.items.len().max(1));
         if let Some(token) = page.next.filter(|_| has_room && page.remaining.unwrap_or(1) <= snapshot.allowance) {
-            let limit = (page.items.len() * PAGE_BYTES / bytes.max(1)).clamp(10, 4 * PAGE_SIZE);
+            // The next objects may be larger, and a page that is too large ends the snapshot.
+            let limit = (page.items.len() * PAGE_BYTES / bytes.max(1)).min(4 * page.items.len()).clamp(4, 4 * PAGE_SIZE);
             snapshot.next_page = Some(tokio::spawn(self.page(listing, limit, Some(&token))));
         }
         for item in page.items {

@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 use http::{HeaderValue, Request, Response, StatusCode};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -23,14 +23,12 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 use super::{ApiError, Settings, credential, kubeconfig};
 
-/// A page of the largest objects that a server stores is smaller.
-const MOST_ANSWER_BYTES: usize = 1 << 30;
-
 pub struct Transport {
     settings: Settings,
     link: Mutex<Arc<Link>>,
     /// The server's address, without any password.
     pub server: String,
+    pub base_path: String,
     pub default_namespace: String,
     compresses: bool,
 }
@@ -64,6 +62,7 @@ impl Transport {
         let host = url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
         Ok(Self {
             server: format!("{}://{host}", url.scheme_str().unwrap_or("https")),
+            base_path: url.path().to_owned(),
             default_namespace: link.config.default_namespace.clone(),
             compresses: !link.config.disable_compression && !kubeconfig::is_loopback(url),
             link: Mutex::new(Arc::new(link)),
@@ -75,11 +74,11 @@ impl Transport {
         self.settings.debug == Some(true)
     }
 
-    pub async fn send(&self, request: &Request<Bytes>) -> Result<Response<Bytes>, Fault> {
+    pub async fn send(&self, request: &Request<Bytes>, most_bytes: usize) -> Result<Response<Bytes>, Fault> {
         let mut has_signed_in_again = false;
         loop {
             let link = Arc::clone(&*self.link.lock().await);
-            match self.exchange(&link, request).await {
+            match self.exchange(&link, request, most_bytes).await {
                 Err(_) if link.lacks_http2.load(Ordering::Relaxed) => {
                     self.replace(&link, async { Link::new(link.config.clone(), false) }).await?;
                 }
@@ -109,17 +108,21 @@ impl Transport {
         Ok(())
     }
 
-    async fn exchange(&self, link: &Link, request: &Request<Bytes>) -> Result<Response<Bytes>, Fault> {
+    async fn exchange(&self, link: &Link, request: &Request<Bytes>, most_bytes: usize) -> Result<Response<Bytes>, Fault> {
         let mut request = request.clone().map(Body::from);
         if self.compresses {
             request.headers_mut().insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip"));
         }
         let (head, body) = link.client.send(request).await.map_err(|error| Fault::of(&error))?.into_parts();
-        let mut body = Limited::new(body, MOST_ANSWER_BYTES).collect().await.map_err(|error| Fault::of(&*error))?.to_bytes();
+        let too_large = || Fault { kind: FaultKind::Lasting, cause: format!("its answer is larger than {} MiB", most_bytes >> 20) };
+        let body = Limited::new(body, most_bytes).collect().await;
+        let mut body = body.map_err(|error| if error.is::<LengthLimitError>() { too_large() } else { Fault::of(&*error) })?.to_bytes();
         if head.headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
             let mut plain = Vec::new();
-            let mut decoder = flate2::bufread::GzDecoder::new(&body[..]).take(MOST_ANSWER_BYTES as u64);
-            decoder.read_to_end(&mut plain).map_err(|error| Fault::of(&error))?;
+            let mut decoder = flate2::bufread::GzDecoder::new(&body[..]).take(most_bytes as u64 + 1);
+            if decoder.read_to_end(&mut plain).map_err(|error| Fault::of(&error))? > most_bytes {
+                return Err(too_large());
+            }
             body = plain.into();
         }
         Ok(Response::from_parts(head, body))

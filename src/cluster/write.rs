@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::api::{Call, JSON};
+use super::api::{Call, JSON, Terms};
 use super::{ApiError, Cluster, Resource, url};
 use crate::object::Identity;
 use crate::object::live::Live;
@@ -87,7 +87,7 @@ impl Writer<'_> {
     }
 
     fn call<'p>(&self, method: Method, path: &'p str, content_type: &'static str, body: Vec<u8>) -> Call<'p> {
-        Call { method, path, accept: JSON, content_type, body: body.into(), grace: self.grace }
+        Call { method, path, accept: JSON, content_type, body: body.into(), grace: self.grace, terms: Terms::USUAL }
     }
 
     async fn write(&self, method: Method, path: &str, query: &str, content_type: &'static str, body: Vec<u8>) -> Result<Live, ApiError> {

@@ -82,6 +82,11 @@ impl Head {
         })
     }
 
+    /// Of a record and a copy that somebody made of it, Helm's own counts.
+    fn rank(&self) -> (u64, bool) {
+        (self.revision, self.object_name.starts_with(&prefix_of(&self.name)))
+    }
+
     pub fn is_deployed(&self) -> bool {
         self.status == "deployed"
     }
@@ -131,7 +136,8 @@ impl<'a> Storage<'a> {
         let Some(labels) = labels_of(name) else { return Ok(None) };
         let nearby = self.cluster.list_by_prefix(self.listing(Some(namespace), "", true), &prefix_of(name)).await?;
         let revisions = nearby.into_iter().flatten().filter_map(|item| Head::of(item, false)).filter(|head| head.name == name);
-        match revisions.max_by_key(|head| head.revision) {
+        // What is superseded has a successor, perhaps under a name of another form.
+        match revisions.max_by_key(|head| head.revision).filter(|head| head.status != "superseded") {
             None => Ok(self.newest(Some(namespace), &labels, true).await?.into_values().next()),
             newest => Ok(newest),
         }
@@ -187,14 +193,14 @@ impl<'a> Storage<'a> {
     }
 
     fn listing<'l>(&'l self, namespace: Option<&'l str>, labels: &'l str, is_metadata_only: bool) -> Listing<'l> {
-        Listing { resource: &self.resource, namespace, labels, is_metadata_only }
+        Listing { labels, is_metadata_only, ..Listing::whole(&self.resource, namespace) }
     }
 
     async fn newest(&self, namespace: Option<&str>, labels: &str, is_metadata_only: bool) -> Result<Newest, ApiError> {
         let add = |newest: &mut Newest, page: Page| {
             for head in page.items.into_iter().filter_map(|item| Head::of(item, !is_metadata_only)) {
                 let key = (head.namespace.clone(), head.name.clone());
-                if newest.get(&key).is_none_or(|known| known.revision < head.revision) {
+                if newest.get(&key).is_none_or(|known| known.rank() < head.rank()) {
                     newest.insert(key, head);
                 }
             }

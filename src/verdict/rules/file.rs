@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Rules, fleet, flux};
+use super::{Rules, fleet, flux, selector};
 use crate::manifest::{self, Document, ManifestError};
 
 /// Keys that a `fleet.yaml` has at the top, and our own format does not.
@@ -11,6 +11,7 @@ const FLEET_KEYS: &[&str] = &["diff", "helm", "defaultNamespace", "kustomize", "
 
 impl Rules {
     pub fn add_file(&mut self, name: &str, text: &str) -> Result<(), ManifestError> {
+        selector::forget_patterns();
         let is_fleet_file = ["fleet.yaml", "fleet.yml"].iter().any(|file| name.rsplit('/').next() == Some(file));
         let (mut has_rules, mut other_object) = (false, None);
         manifest::for_each_value(text, |document, value| {

@@ -20,6 +20,12 @@ thread_local! {
     static REGEXES: RefCell<HashMap<String, Regex>> = RefCell::default();
 }
 
+/// Patterns are shared within one file.
+pub fn forget_patterns() {
+    GLOBS.take();
+    REGEXES.take();
+}
+
 /// All of its conditions must hold.
 #[derive(Debug, Default)]
 pub struct Selector {
