@@ -546,7 +546,10 @@ def test_defaults_of_an_object_that_cannot_be_patched_are_not_drift(sandbox, app
     ]
 
 
-def test_kind_in_the_wrong_letter_case_is_not_created(app):
-    manifest = json.dumps(config_map() | {"kind": "Configmap"})
-    report = app.report("fix", "--manifest", "-", code=1, stdin=manifest)
-    assert "write ConfigMap" in report.json["msg"]
+@pytest.mark.parametrize(
+    ("kind", "words"), [("Configmap", "write ConfigMap"), ("ConfigMapp", "no kind ConfigMapp")]
+)
+def test_mistyped_built_in_kind_is_an_error_and_not_a_missing_object(app, kind, words):
+    manifest = json.dumps(config_map() | {"kind": kind})
+    for command in ("check", "fix"):
+        assert words in app.report(command, "--manifest", "-", code=1, stdin=manifest).json["msg"]

@@ -239,7 +239,9 @@ def test_on_drift_report_is_a_gate(sandbox, app):
     report = app.upgrade(*gate, "mode=three", code=2, via=proxy)
     assert (report.json["changed"], report.states) == (False, {SETTINGS: "modified"})
     fail_an_upgrade(app)
-    assert app.upgrade(*gate, "mode=three", code=1, via=proxy).release["state"] == "unknown"
+    report = app.upgrade(*gate, "mode=three", code=1, via=proxy)
+    assert report.release["state"] == "unknown"
+    assert "once without it" in report.json["msg"]
     assert writes(proxy) == []
 
 

@@ -84,6 +84,9 @@ def test_mistyped_command_is_an_error_that_names_it(box):
 MISTAKES = {
     "check --read-onyl": "--read-only",
     "check --recreate": "--recreate",
+    "check --context prod": "--kube-context",
+    "upgrade web ./chart --context prod": "--kube-context",
+    "upgrade web ./chart --sett a=b": "--sett",
     "check --added nobody": "people",
     "check --timeout soon": "soon",
     "check --timeout 5": "--timeout",

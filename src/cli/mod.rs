@@ -7,6 +7,7 @@ mod input;
 mod output;
 mod split;
 mod terminal;
+mod usage;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -36,23 +37,16 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     if let Some(position) = arguments.iter().position(|word| word.to_str().is_none()) {
         return usage_error(format!("argument {} is not UTF-8", position + 1)).into();
     }
-    let split::Split { ours, helms } = split::split(&definition, words);
+    let split::Split { ours, helms } = split::split(&definition, words.clone());
     let command = ours.first().cloned().unwrap_or_default();
     let parsed = definition.try_get_matches_from(std::iter::once("helm-drift".to_owned()).chain(ours));
     ExitCode::from(match parsed.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => dispatch(cli, helms),
-        Err(error) if error.use_stderr() => usage_error(format!("{}; see `helm-drift {command} --help`", one_line(&error))),
+        Err(error) if error.use_stderr() => {
+            usage_error(format!("{}; see `helm-drift {command} --help`", usage::explain(&error, &words, &helms)))
+        }
         Err(help) => help.print().map_or_else(|error| u8::from(error.kind() != std::io::ErrorKind::BrokenPipe), |()| 0),
     })
-}
-
-/// clap's message and its tips, without the usage.
-fn one_line(error: &clap::Error) -> String {
-    let text = error.render().to_string();
-    let is_said = |part: &&str| !part.starts_with("Usage:") && !part.starts_with("For more information");
-    let parts = text.trim_start_matches("error: ").split("\n\n").filter(is_said).flat_map(|part| part.split("  tip: "));
-    let parts = parts.map(crate::report::words::one_line).filter(|part| !part.is_empty() && !part.starts_with("to pass "));
-    parts.collect::<Vec<_>>().join("; ")
 }
 
 fn dispatch(Cli { command, color, settings }: Cli, helms: HelmFlags) -> u8 {

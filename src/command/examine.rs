@@ -215,6 +215,9 @@ impl<'a> Examiner<'a> {
             Location::Moved(api_version) => Reading::Moved(api_version),
             Location::NotServed => match builtin::respelled(&id.api_version, &id.kind) {
                 Some(kind) => return Err(Problem::new(Code::NotServed, format!("there is no kind {}; write {kind}", id.kind))),
+                None if builtin::has_api(&id.api_version) => {
+                    return Err(Problem::new(Code::NotServed, format!("the cluster has no kind {} in {}", id.kind, id.api_version)));
+                }
                 None => Reading::Absent,
             },
         };

@@ -88,7 +88,9 @@ impl Selection {
         }
         match names(session).await.unwrap_or_default() {
             _ if self.is_in_all_namespaces => problem.hint("`helm list -A` shows those that there are"),
-            others if others.is_empty() => problem.hint("name its namespace with -n, or search all with -A"),
+            others if others.is_empty() => {
+                problem.hint("name its namespace with -n or search all with -A, and set HELM_DRIVER as for Helm")
+            }
             others => problem.hint(format_args!("it has {}, and -n names another namespace", listed(&others))),
         }
     }

@@ -171,7 +171,7 @@ impl Upgrade<'_> {
         self.ledger.identify(head, Some(&newest.revision));
         self.ledger.mask.learn(&newest.revision.subject, &newest.conditions);
         if self.options.on_drift == OnDrift::Report {
-            return Err(revision::unsettled(head).into());
+            return Err(revision::unsettled(head).hint("--on-drift report cannot rule out drift then, so upgrade once without it").into());
         }
         let deployed = match self.storage.last_deployed(&head.namespace, &head.name).await.map_err(unreadable_storage)? {
             Some(deployed) => Some(self.examine(&deployed).await?),

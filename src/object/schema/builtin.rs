@@ -47,6 +47,11 @@ pub fn respelled(api_version: &str, kind: &str) -> Option<&'static str> {
     TABLE.resources.keys().find(|(version, name)| *version == api_version && name.eq_ignore_ascii_case(kind)).map(|(_, name)| *name)
 }
 
+/// Whether the API server's own code decides which kinds this API has.
+pub fn has_api(api_version: &str) -> bool {
+    TABLE.resources.keys().any(|(version, _)| *version == api_version)
+}
+
 /// Whether the group is served by the API server's own code, and not through a CRD.
 pub fn has_group(group: &str) -> bool {
     TABLE.resources.keys().any(|(api_version, _)| crate::object::group_of(api_version) == group)
