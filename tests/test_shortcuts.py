@@ -9,7 +9,7 @@ from support.app import App, files_in
 from support.cluster import Response
 from support.hooks import Before, about, failing, paging
 from support.proxy import refusal
-from support.resources import config_map, copy_of, secret, widget, widget_definition
+from support.resources import config_map, copy_of, merged, secret, widget, widget_definition
 
 SETTINGS = "ConfigMap/settings"
 DEBUG = {"data": {"mode": "debug"}}
@@ -147,10 +147,51 @@ def test_cached_definition_saves_its_download_and_hides_nothing(sandbox, app, sc
     app.edit(name, {"spec": {"names": {"shortNames": None}}})
     assert states(0) == []
     for file in files_in(sandbox.home / ".cache/helm-drift"):
-        file.write_bytes(file.read_bytes().replace(b"colour", b"COLOUR"))
+        file.write_bytes(file.read_bytes().replace(b"widgets", b"gadgets"))
     assert states(0) == []
     app.delete(name)
     assert states(2) == ["missing"]
+
+
+def test_cached_definition_gives_the_same_report_and_the_whole_repair(sandbox, app, each_helm):
+    name = f"CustomResourceDefinition/widgets.{app.group}"
+    app.delete_at_end(name)
+    declared = widget_definition(app.group)
+    (first,) = declared["spec"]["versions"]
+    other = {"openAPIV3Schema": {"type": "object", "description": "another"}}
+    second = first | {"name": "v2", "storage": False, "schema": other}
+    app.install(merged(declared, {"spec": {"versions": [first, second]}}))
+    app.wait_for_widgets()
+
+    for versions in (
+        [first, second | {"served": False}],
+        [first, second | {"schema": first["schema"]}],
+        [second | {"schema": first["schema"]}, first | {"schema": other}],
+        None,
+    ):
+        app.check()
+        if versions:
+            app.edit(name, {"spec": {"versions": versions}})
+        else:
+            app.delete(name)
+        cold = app.check(code=2, env={"XDG_CACHE_HOME": str(sandbox.write("no-folder", ""))})
+        assert [app.check(code=2).json for _ in range(2)] == [cold.json] * 2
+        app.fix()
+        live = app.get(name)["spec"]["versions"]
+        assert sorted(live, key=lambda version: version["name"]) == [first, second]
+
+
+def test_definitions_are_listed_at_once_only_where_some_are_cached(sandbox, private_cluster, app):
+    name = f"CustomResourceDefinition/widgets.{app.group}"
+    app.install(widget_definition(app.group)).wait_for_widgets()
+    proxy = sandbox.proxy()
+    for is_cached in (False, True):
+        app.report("check", "-A", code=0, via=proxy)
+        paths = [request.path for request in proxy.requests]
+        assert paths.count(app.path("CustomResourceDefinition")) == is_cached
+        assert paths.count(app.path(name)) == 1
+    app.edit(name, {"spec": {"names": {"shortNames": ["by-hand"]}}})
+    assert app.report("check", "-A", code=2, via=proxy).states == {name: "modified"}
 
 
 def test_far_server_is_asked_for_its_apis_beside_the_release(sandbox, app):

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytes::Bytes;
-use sha2::{Digest, Sha256};
+use ring::digest::{Context, SHA512_256};
 
 use super::settings::variable;
 
@@ -32,12 +32,14 @@ fn checksum(hash: &str, document: &[u8]) -> [u8; 4] {
     sum.sum().to_le_bytes()
 }
 
-pub fn key(description: &[u8]) -> String {
-    Sha256::digest(description)
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
+/// Megabytes go through it, and this hash is quick also on a processor without instructions for SHA-256.
+pub fn key(parts: &[&str]) -> String {
+    let mut hash = Context::new(&SHA512_256);
+    for part in parts {
+        hash.update(&part.len().to_le_bytes());
+        hash.update(part.as_bytes());
+    }
+    hash.finish().as_ref().iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 pub fn load(hash: &str) -> Option<Bytes> {

@@ -1,56 +1,92 @@
-//! `CustomResourceDefinition`s are by far the dearest objects for a server to send, and hold no secret, so they are cached.
-//!
-//! A copy counts only if the server shows the very same metadata in this run, with its `uid` and its `resourceVersion`.
+//! Which version of a `CustomResourceDefinition` the server holds. They are by far the dearest objects for it to send,
+//! and hold no secret, so they are cached.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use serde_json::value::RawValue;
+use tokio::task::JoinHandle;
 
-use super::api::Call;
-use super::list::Described;
-use super::{Cluster, Listing, Page, Resource, cache, url};
+use super::api::{Call, Terms};
+use super::memo::{Memo, lock};
+use super::{ApiError, Cluster, Listing, Page, Resource, cache, url};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+/// An empty entry that says that there are others. No definition has this text.
+const ANY: &str = "";
 
-/// The metadata of every definition, by name.
-pub type Listed = Arc<HashMap<String, Bytes>>;
+#[derive(Default)]
+pub struct Definitions {
+    pending: Mutex<Option<JoinHandle<Result<Page, ApiError>>>>,
+    /// By name.
+    listed: Memo<(), Arc<HashMap<String, Bytes>>>,
+}
 
-fn metadata(object: &[u8]) -> Option<&str> {
-    serde_json::from_slice::<Described<&RawValue>>(object).ok().map(|described| described.metadata.get())
+/// What is cached of one cluster's definitions, each under the text that declares it.
+#[derive(Clone)]
+pub struct DefinitionCache {
+    address: String,
+}
+
+impl Definitions {
+    pub fn forget(&self) {
+        lock(&self.pending).take();
+        self.listed.clear();
+    }
+}
+
+impl DefinitionCache {
+    pub fn key(&self, text: &str) -> String {
+        // Another version may read the same text otherwise.
+        cache::key(&[env!("CARGO_PKG_VERSION"), &self.address, text])
+    }
+
+    pub fn load(key: &str) -> Option<Bytes> {
+        cache::load(key)
+    }
+
+    pub fn store(&self, key: &str, entry: &[u8]) {
+        if cache::store(key, entry).is_some() && self.is_empty() {
+            cache::store(&self.key(ANY), &[]);
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        cache::load(&self.key(ANY)).is_none()
+    }
+}
+
+fn resource() -> Resource {
+    Resource { api_version: "apiextensions.k8s.io/v1".into(), plural: "customresourcedefinitions".into(), namespaced: false }
 }
 
 impl Cluster {
-    fn cache_key(&self, name: &str) -> String {
-        cache::key(format!("{} {name}", self.api.address()).as_bytes())
+    pub fn definition_cache(&self) -> DefinitionCache {
+        DefinitionCache { address: self.api.address() }
     }
 
-    /// It may be out of date: see [`Self::is_current_definition`].
-    pub fn cached_definition(&self, name: &str) -> Option<Bytes> {
-        cache::load(&self.cache_key(name))
+    /// For a run over every release, of which this listing can take longest.
+    pub fn begin_listing_definitions(&self) {
+        if !self.definition_cache().is_empty() {
+            *lock(&self.definitions.pending) = Some(self.list_definitions());
+        }
     }
 
-    /// Any fault shows again when the definition is read like another object.
-    pub async fn fetch_definition(&self, resource: &Resource, name: &str) -> Option<Bytes> {
-        let (key, json) = (self.cache_key(name), self.get(resource, None, name).await.ok()?);
-        cache::store(&key, &json);
-        Some(json)
-    }
-
-    pub async fn is_current_definition(&self, resource: &Resource, name: &str, copy: &[u8]) -> bool {
-        // A server may decode every definition that it lists, which pays only if most of them are wanted.
-        let listed = if self.snapshots.is_of_whole_cluster() { self.definitions(resource).await.get(name).cloned() } else { None };
-        let current = match listed {
-            None => self.api.call(Call::get(&url::object(resource, None, name), METADATA_ONLY)).await.ok(),
-            listed => listed,
+    /// The definition as it is now, with nothing but its metadata. Any fault shows again when it is read whole.
+    pub async fn definition_metadata(&self, name: &str) -> Option<Bytes> {
+        let list = async || {
+            // A server may decode every definition that it lists, which pays only if most of them are wanted.
+            let begun = lock(&self.definitions.pending).take();
+            let page = begun.or_else(|| self.snapshots.is_of_whole_cluster().then(|| self.list_definitions()))?.await.ok()?.ok()?;
+            Some(Arc::new(page.items.into_iter().map(|item| (item.metadata.name, item.json)).collect()))
         };
-        current.as_deref().and_then(metadata).is_some_and(|current| current.contains("resourceVersion") && Some(current) == metadata(copy))
+        match self.definitions.listed.get((), async || list().await.unwrap_or_default()).await.get(name) {
+            Some(listed) => Some(listed.clone()),
+            None => self.api.call(Call::get(&url::object(&resource(), None, name), METADATA_ONLY)).await.ok(),
+        }
     }
 
-    async fn definitions(&self, resource: &Resource) -> Listed {
-        let add = |all: &mut HashMap<_, _>, page: Page| all.extend(page.items.into_iter().map(|item| (item.metadata.name, item.json)));
-        let listing = Listing { is_metadata_only: true, ..Listing::whole(resource, None) };
-        self.definitions.get((), async || Arc::new(self.list(listing, add).await.unwrap_or_default())).await
+    fn list_definitions(&self) -> JoinHandle<Result<Page, ApiError>> {
+        tokio::spawn(self.page(Listing { is_metadata_only: true, terms: Terms::SMALL, ..Listing::whole(&resource(), None) }, 0, None))
     }
 }

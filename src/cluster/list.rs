@@ -66,8 +66,8 @@ struct Continuation {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Described<T> {
-    pub metadata: T,
+struct Described {
+    metadata: Metadata,
 }
 
 impl<'a> Listing<'a> {

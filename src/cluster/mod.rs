@@ -27,6 +27,7 @@ use std::sync::atomic::AtomicBool;
 use serde_json::Value;
 
 use self::api::Api;
+pub use self::definitions::DefinitionCache;
 pub use self::discovery::Location;
 pub use self::error::ApiError;
 pub use self::list::{Item, Listing, Page};
@@ -43,7 +44,7 @@ type Autoscalers = Result<Arc<[Value]>, ApiError>;
 pub struct Cluster {
     api: Arc<Api>,
     discovery: discovery::Discovery,
-    definitions: memo::Memo<(), definitions::Listed>,
+    definitions: definitions::Definitions,
     schemas: schemas::Schemas,
     snapshots: snapshot::Snapshots,
     autoscalers: memo::Memo<(&'static str, String), Autoscalers>,
@@ -63,7 +64,7 @@ impl Cluster {
         Ok(Self {
             api: Arc::new(Api::new(transport, throttle::Throttle::new(settings), stop)),
             discovery: discovery::Discovery::default(),
-            definitions: memo::Memo::default(),
+            definitions: definitions::Definitions::default(),
             schemas: schemas::Schemas::default(),
             snapshots: snapshot::Snapshots::default(),
             autoscalers: memo::Memo::default(),
@@ -79,7 +80,7 @@ impl Cluster {
     /// Forgets all that a write, ours or Helm's, may have made untrue.
     pub fn forget(&self) {
         self.discovery.forget();
-        self.definitions.clear();
+        self.definitions.forget();
         self.schemas.forget();
         self.autoscalers.clear();
         self.snapshots.forget();

@@ -133,8 +133,8 @@ impl<'a> Examiner<'a> {
             };
             let one = async |(position, json): (usize, _)| {
                 let target = &targets[position];
-                let condition = match resource.filter(|_| target.id().is_definition()) {
-                    Some(resource) => Box::pin(self.definition(target, resource)).await,
+                let condition = match self.subject.definitions.get(&target.id().name).filter(|_| target.id().is_definition()) {
+                    Some(entry) => Box::pin(self.definition(target, entry)).await,
                     None => self.one(target, json).await,
                 };
                 self.session.progress.objects.advance();
@@ -157,9 +157,8 @@ impl<'a> Examiner<'a> {
     }
 
     /// The condition of this state of the object, if it takes no request to tell.
-    pub(super) fn at_a_glance(&self, target: &Target, json: &[u8]) -> Option<Condition> {
-        let live = Live::parse(json, target.id()).ok().filter(|live| !live.is_terminating())?;
-        let case = self.open(target, &self.rules(target).ok()?, live);
+    pub(super) fn at_a_glance(&self, target: &Target, live: Live) -> Option<Condition> {
+        let case = self.open(target, &self.rules(target).ok()?, Some(live).filter(|live| !live.is_terminating())?);
         case.is_closed().then(|| self.close(target, case))
     }
 
@@ -208,7 +207,7 @@ impl<'a> Examiner<'a> {
         }
     }
 
-    async fn read(&self, target: &Target) -> Result<Option<Live>, Problem> {
+    pub(super) async fn read(&self, target: &Target) -> Result<Option<Live>, Problem> {
         let id = target.id();
         let reading = match target.location.clone()? {
             Location::Served(resource) => self.session.cluster.read(&resource, id).await?,

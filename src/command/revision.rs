@@ -3,8 +3,9 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::Session;
+use super::definition::{self, Entries};
 use super::subject::Subject;
-use crate::manifest;
+use crate::cluster::DefinitionCache;
 use crate::object::Declared;
 use crate::release::{Details, Head, Record, StorageError};
 use crate::report::words::ago;
@@ -19,27 +20,30 @@ pub struct Revision {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
+    /// Enough to report on, and not to repair from.
+    Abridged,
     Manifest,
     WithDetails,
 }
 
 /// The part of reading a revision that needs no cluster, and so may run on another thread.
-pub struct Decoded(Record, Details, Vec<Declared>);
+pub struct Decoded(Record, Details, Vec<Declared>, Entries);
 
 impl Decoded {
-    pub fn new(json: &[u8], depth: Depth) -> Result<Self, String> {
+    pub fn new(json: &[u8], depth: Depth, cache: &DefinitionCache) -> Result<Self, String> {
         let record = Record::from_json(json)?;
         let details = if depth == Depth::WithDetails { Details::from_json(json)? } else { Details::default() };
-        let objects = manifest::parse(&record.manifest).map_err(|error| format!("in its manifest, {error}"))?;
-        Ok(Self(record, details, objects))
+        let (objects, entries) =
+            definition::parse(&record.manifest, cache, depth == Depth::Abridged).map_err(|error| format!("in its manifest, {error}"))?;
+        Ok(Self(record, details, objects, entries))
     }
 }
 
 impl Revision {
-    pub async fn new(session: &Session<'_>, Decoded(record, details, objects): Decoded, stored_in: &str) -> Self {
+    pub async fn new(session: &Session<'_>, Decoded(record, details, objects, definitions): Decoded, stored_in: &str) -> Self {
         let namespace = if record.namespace.is_empty() { stored_in } else { &record.namespace };
         let subject = Subject::new(session.cluster, Some(record.name.clone()), namespace.to_owned(), objects).await;
-        Self { subject: Subject { is_server_side: record.is_server_side(), ..subject }, record, details }
+        Self { subject: Subject { is_server_side: record.is_server_side(), definitions, ..subject }, record, details }
     }
 
     pub async fn load(
@@ -48,7 +52,8 @@ impl Revision {
         head: &Head,
         depth: Depth,
     ) -> Result<Self, StorageError> {
-        let decoded = storage.load(head, move |stored| Decoded::new(&Record::unpack(stored)?, depth)).await?;
+        let cache = session.cluster.definition_cache();
+        let decoded = storage.load(head, move |stored| Decoded::new(&Record::unpack(stored)?, depth, &cache)).await?;
         Ok(Self::new(session, decoded, &head.namespace).await)
     }
 }

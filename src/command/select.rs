@@ -38,6 +38,9 @@ impl Selection {
     pub(super) async fn find(&self, session: &Session<'_>, storage: &Storage<'_>) -> Result<Selected, Problem> {
         let namespace = session.cluster.namespace.as_str();
         let mut selected = if self.is_in_all_namespaces {
+            if self.names.is_empty() && self.labels.is_none() {
+                session.cluster.begin_listing_definitions();
+            }
             everywhere(session, storage).await?
         } else if self.names.is_empty() {
             Selected { heads: storage.heads(Some(namespace)).await.map_err(unreadable_storage)?, failure: None }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures_util::future::join_all;
 
+use super::definition::Entries;
 use crate::cluster::{ApiError, Cluster, Location, Resource};
 use crate::object::{Declared, Identity};
 
@@ -14,6 +15,7 @@ pub struct Subject {
     /// Helm installs it by server-side apply.
     pub is_server_side: bool,
     pub targets: Vec<Target>,
+    pub definitions: Entries,
 }
 
 pub struct Target {
@@ -45,7 +47,7 @@ impl Subject {
             }
             targets.push(Target { declared, location });
         }
-        Self { release, namespace, is_server_side: false, targets: without_repeats(targets) }
+        Self { release, namespace, is_server_side: false, targets: without_repeats(targets), definitions: Entries::new() }
     }
 
     /// Where each object stands in `targets`.

@@ -80,7 +80,8 @@ impl Survey<'_> {
                 revision::identify(&mut release, &head, storage.load(&head, Record::decode).await.ok().as_ref());
                 return Some(Release { problem: Some(revision::unsettled(&head)), ..release });
             }
-            let loaded = Revision::load(self.session, storage, &head, Depth::Manifest).await;
+            let depth = if self.repair.is_some() { Depth::Manifest } else { Depth::Abridged };
+            let loaded = Revision::load(self.session, storage, &head, depth).await;
             revision::identify(&mut release, &head, loaded.as_ref().ok().map(|revision| &revision.record));
             let conditions = match &loaded {
                 Ok(revision) => self.examine(&revision.subject).await,

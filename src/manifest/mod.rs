@@ -9,6 +9,7 @@ mod yaml;
 
 use serde_json::Value;
 
+pub use self::yaml::AliasBudget;
 use crate::object::{Declared, Identity};
 
 /// The most text that one manifest, or one stored release, may hold.
@@ -38,6 +39,17 @@ pub struct Document<'a> {
 }
 
 impl Document<'_> {
+    pub fn objects(self, aliases: &mut AliasBudget) -> Result<Vec<Declared>, ManifestError> {
+        let mut objects = Vec::new();
+        let located = |problem| ManifestError::new(self.content_line(), problem);
+        self.for_each_value(aliases, |value| collect(value, None, &mut objects).map_err(located))?;
+        Ok(objects)
+    }
+
+    fn for_each_value(self, aliases: &mut AliasBudget, take: impl FnMut(Value) -> Result<(), ManifestError>) -> Result<(), ManifestError> {
+        values(self, aliases).and_then(|values| values.into_iter().try_for_each(take)).map_err(|error| self.with_hint(error))
+    }
+
     /// The first line that is neither blank nor a comment.
     pub fn content_line(self) -> usize {
         let is_content = |line: &str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
@@ -60,7 +72,7 @@ pub fn line_at(text: &str, index: usize) -> usize {
 }
 
 /// Splits at `---` before any parsing, as Kubernetes does.
-fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
+pub fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
     let mut documents = Vec::new();
     let (mut start, mut first_line) = (0, 1);
     let separators = memchr::memmem::find_iter(text.as_bytes(), "\n---").map(|at| at + 1);
@@ -80,10 +92,10 @@ fn documents(text: &str) -> Result<Vec<Document<'_>>, ManifestError> {
 
 /// Every object of a YAML or JSON text, with lists unwrapped.
 pub fn parse(text: &str) -> Result<Vec<Declared>, ManifestError> {
-    let mut objects = Vec::new();
-    for_each_value(text, |document, value| {
-        collect(value, None, &mut objects).map_err(|problem| ManifestError::new(document.content_line(), problem))
-    })?;
+    let (mut objects, mut aliases) = (Vec::new(), AliasBudget::for_text(text));
+    for document in documents(text)? {
+        objects.extend(document.objects(&mut aliases)?);
+    }
     Ok(objects)
 }
 
@@ -92,15 +104,12 @@ pub fn for_each_value<'a>(
     text: &'a str,
     mut take: impl FnMut(Document<'a>, Value) -> Result<(), ManifestError>,
 ) -> Result<(), ManifestError> {
-    let mut aliases = yaml::AliasBudget::for_text(text);
-    documents(text)?.into_iter().try_for_each(|document| {
-        let taken = values(document, &mut aliases).and_then(|values| values.into_iter().try_for_each(|value| take(document, value)));
-        taken.map_err(|error| document.with_hint(error))
-    })
+    let mut aliases = AliasBudget::for_text(text);
+    documents(text)?.into_iter().try_for_each(|document| document.for_each_value(&mut aliases, |value| take(document, value)))
 }
 
 /// One YAML document, or any number of JSON values in a row.
-fn values(document: Document<'_>, aliases: &mut yaml::AliasBudget) -> Result<Vec<Value>, ManifestError> {
+fn values(document: Document<'_>, aliases: &mut AliasBudget) -> Result<Vec<Value>, ManifestError> {
     if document.text.trim_start().starts_with(['{', '[']) {
         let mut stream = serde_json::Deserializer::from_str(document.text).into_iter::<Value>();
         let mut values = Vec::new();
@@ -119,7 +128,7 @@ fn values(document: Document<'_>, aliases: &mut yaml::AliasBudget) -> Result<Vec
 /// Returns whether the quick parser reads the document at all.
 #[cfg(any(test, feature = "fuzzing"))]
 pub fn assert_parsers_agree(text: &str) -> bool {
-    let general = || yaml::parse(Document { text, first_line: 1 }, &mut yaml::AliasBudget::for_text(text));
+    let general = || yaml::parse(Document { text, first_line: 1 }, &mut AliasBudget::for_text(text));
     quick::parse(text).map(|value| assert_eq!(Ok(value), general(), "{text}")).is_some()
 }
 

@@ -1,5 +1,6 @@
 //! Kubernetes objects as values: identity, paths, types, ownership and what is secret. No I/O.
 
+pub mod abridge;
 pub mod base64;
 pub mod live;
 pub mod manager;

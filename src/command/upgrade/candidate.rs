@@ -70,7 +70,8 @@ impl<'a> Candidate<'a> {
     pub async fn render(&self) -> Result<Revision, HelmError> {
         let json = self.helm.render(self.session.cluster.stop()).await?;
         let unreadable = |cause| HelmError { message: format!("the release that Helm rendered cannot be read: {cause}"), exit_code: None };
-        Ok(Revision::new(self.session, Decoded::new(&json, Depth::WithDetails).map_err(unreadable)?, &self.session.cluster.namespace).await)
+        let decoded = Decoded::new(&json, Depth::WithDetails, &self.session.cluster.definition_cache()).map_err(unreadable)?;
+        Ok(Revision::new(self.session, decoded, &self.session.cluster.namespace).await)
     }
 
     pub async fn compare(&self, head: &Head, found: &Found, rendered: &Revision) -> Result<Comparison, HelmError> {
