@@ -167,6 +167,7 @@ def test_cached_definition_gives_the_same_report_and_the_whole_repair(sandbox, a
         [first, second | {"served": False}],
         [first, second | {"schema": first["schema"]}],
         [second | {"schema": first["schema"]}, first | {"schema": other}],
+        [first, second | {"served": False}, second | {"name": "v3"}],
         None,
     ):
         app.check()
@@ -181,17 +182,22 @@ def test_cached_definition_gives_the_same_report_and_the_whole_repair(sandbox, a
         assert sorted(live, key=lambda version: version["name"]) == [first, second]
 
 
-def test_definitions_are_listed_at_once_only_where_some_are_cached(sandbox, private_cluster, app):
+def test_definitions_are_listed_only_where_some_are_cached(sandbox, private_cluster, app):
     name = f"CustomResourceDefinition/widgets.{app.group}"
+    listing = app.path("CustomResourceDefinition")
     app.install(widget_definition(app.group)).wait_for_widgets()
+    for other in "abc":
+        App(sandbox, other).install()
     proxy = sandbox.proxy()
     for is_cached in (False, True):
         app.report("check", "-A", code=0, via=proxy)
         paths = [request.path for request in proxy.requests]
-        assert paths.count(app.path("CustomResourceDefinition")) == is_cached
-        assert paths.count(app.path(name)) == 1
+        assert (paths.count(listing), paths.count(app.path(name))) == (is_cached, 1)
+
+    proxy.hook = failing(lambda request: request.path == listing, refusal(503, "Unavailable"))
+    app.report("check", "-A", "--timeout", "20s", code=0, via=proxy)
     app.edit(name, {"spec": {"names": {"shortNames": ["by-hand"]}}})
-    assert app.report("check", "-A", code=2, via=proxy).states == {name: "modified"}
+    assert app.report("check", "-A", code=2, via=proxy).release_states["app"] == "drifted"
 
 
 def test_far_server_is_asked_for_its_apis_beside_the_release(sandbox, app):

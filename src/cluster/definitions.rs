@@ -3,21 +3,24 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::task::JoinHandle;
 
 use super::api::{Call, Terms};
 use super::memo::{Memo, lock};
-use super::{ApiError, Cluster, Listing, Page, Resource, cache, url};
+use super::{Cluster, Listing, Page, Resource, cache, url};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+/// After that, each definition is asked for by name.
+const LONGEST_LISTING: Duration = Duration::from_secs(10);
 /// An empty entry that says that there are others. No definition has this text.
 const ANY: &str = "";
 
 #[derive(Default)]
 pub struct Definitions {
-    pending: Mutex<Option<JoinHandle<Result<Page, ApiError>>>>,
+    pending: Mutex<Option<JoinHandle<Option<Page>>>>,
     /// By name.
     listed: Memo<(), Arc<HashMap<String, Bytes>>>,
 }
@@ -30,7 +33,9 @@ pub struct DefinitionCache {
 
 impl Definitions {
     pub fn forget(&self) {
-        lock(&self.pending).take();
+        if let Some(listing) = lock(&self.pending).take() {
+            listing.abort();
+        }
         self.listed.clear();
     }
 }
@@ -77,7 +82,7 @@ impl Cluster {
         let list = async || {
             // A server may decode every definition that it lists, which pays only if most of them are wanted.
             let begun = lock(&self.definitions.pending).take();
-            let page = begun.or_else(|| self.snapshots.is_of_whole_cluster().then(|| self.list_definitions()))?.await.ok()?.ok()?;
+            let page = begun.or_else(|| self.snapshots.is_of_whole_cluster().then(|| self.list_definitions()))?.await.ok()??;
             Some(Arc::new(page.items.into_iter().map(|item| (item.metadata.name, item.json)).collect()))
         };
         match self.definitions.listed.get((), async || list().await.unwrap_or_default()).await.get(name) {
@@ -86,7 +91,9 @@ impl Cluster {
         }
     }
 
-    fn list_definitions(&self) -> JoinHandle<Result<Page, ApiError>> {
-        tokio::spawn(self.page(Listing { is_metadata_only: true, terms: Terms::SMALL, ..Listing::whole(&resource(), None) }, 0, None))
+    fn list_definitions(&self) -> JoinHandle<Option<Page>> {
+        let terms = Terms { outlasts_server_errors: false, ..Terms::SMALL };
+        let page = self.page(Listing { is_metadata_only: true, terms, ..Listing::whole(&resource(), None) }, 0, None);
+        tokio::spawn(async { tokio::time::timeout(LONGEST_LISTING, page).await.ok()?.ok() })
     }
 }

@@ -18,6 +18,7 @@ const MOST_LISTED_PER_WANTED: usize = 3;
 pub enum Reading {
     Found(Bytes),
     Absent,
+    NotServed,
     /// The kind is served, but only under this other `apiVersion`.
     Moved(String),
 }
@@ -34,7 +35,7 @@ impl Cluster {
             Err(error) if error.has_code(404) => match self.locate_for_certain(&id.api_version, &id.kind).await? {
                 Location::Served(_) => Err(error),
                 Location::Moved(api_version) => Ok(Reading::Moved(api_version)),
-                Location::NotServed => Ok(Reading::Absent),
+                Location::NotServed => Ok(Reading::NotServed),
             },
             Err(error) => Err(error),
         }
@@ -42,7 +43,7 @@ impl Cluster {
 
     /// Those of `wanted`, all of one kind and namespace, that can be had in bulk. The rest must be read one by one.
     pub async fn read_in_bulk(&self, resource: &Resource, wanted: &[&Identity]) -> Vec<Option<Bytes>> {
-        // Other Secrets are none of our business, and definitions have a cache.
+        // Other Secrets are none of our business, and definitions are too large to fetch on a guess.
         let Some(first) = wanted.first().filter(|id| !id.is_secret() && !id.is_definition()) else { return vec![None; wanted.len()] };
         let names: Vec<_> = wanted.iter().map(|id| id.name.as_str()).collect();
         let mut found = self.take_from_snapshot((resource.clone(), ""), first.namespace.as_deref(), &names).await;

@@ -79,6 +79,9 @@ impl Cluster {
     pub fn expect_releases(&self, namespace: Option<&str>, count: usize) {
         if count >= FEWEST_RELEASES {
             self.snapshots.scope.get_or_init(|| (namespace.map(str::to_owned), count));
+        } else {
+            // Listing them all does not pay for so few.
+            self.definitions.forget();
         }
     }
 

@@ -12,7 +12,7 @@ use super::subject::Target;
 use crate::cluster::DefinitionCache;
 use crate::manifest::{self, AliasBudget, ManifestError};
 use crate::object::live::Live;
-use crate::object::{Declared, abridge};
+use crate::object::{Declared, Identity, abridge};
 use crate::report::{Code, Problem};
 
 /// By the name of the definition.
@@ -35,17 +35,21 @@ pub fn parse(text: &str, cache: &DefinitionCache, abridges: bool) -> Result<(Vec
         let unread = stand_in.is_some().then(|| document.text.to_owned());
         let objects = stand_in.map_or_else(|| document.objects(&mut aliases), Ok)?;
         // Of an object that is declared twice, the later counts.
-        for object in objects.iter().filter(|object| object.id.is_definition()) {
+        for object in objects.iter().filter(|object| is_cacheable(&object.id)) {
             entries.remove(&object.id.name);
         }
         if let (Some(key), [only]) = (key, objects.as_slice())
-            && only.id.is_definition()
+            && is_cacheable(&only.id)
         {
             entries.insert(only.id.name.clone(), Entry { key, live, unread });
         }
         all.extend(objects);
     }
     Ok((all, entries))
+}
+
+fn is_cacheable(id: &Identity) -> bool {
+    id.is_definition() && id.version() == "v1"
 }
 
 /// An entry is two lines of JSON.
@@ -62,18 +66,28 @@ fn store(cache: &DefinitionCache, key: &str, declared: &Declared, live: &Live) {
 }
 
 impl Examiner<'_> {
+    /// `None` if the target is no definition that can be cached.
+    pub(super) fn entry_of(&self, target: &Target) -> Option<&Entry> {
+        self.subject.definitions.get(&target.id().name).filter(|_| is_cacheable(target.id()))
+    }
+
+    /// A copy can only show that a definition is in sync. Whatever else is judged as the server sends it.
     pub(super) async fn definition(&self, target: &Target, entry: &Entry) -> Condition {
-        let copy = self.current_copy(target, entry).await;
-        let Some(text) = &entry.unread else { return self.whole_definition(target, entry, copy).await };
-        if let Some(condition) = copy.clone().and_then(|copy| self.at_a_glance(target, copy)) {
-            return condition;
+        if let Some(mut copy) = self.current_copy(target, entry).await {
+            if entry.unread.is_none() {
+                abridge::restore(&mut copy.body, &target.declared.body);
+            }
+            if let Some(condition) = self.at_a_glance(target, copy) {
+                return condition;
+            }
         }
+        let Some(text) = &entry.unread else { return self.read_and_store(target, entry).await };
         let Some(whole) = manifest::parse(text).ok().and_then(|mut objects| objects.pop()) else {
             return Condition::Unknown(Problem::new(Code::BadInput, "its text in the manifest cannot be read"));
         };
         let mut target = Target { declared: target.declared.clone(), location: target.location.clone() };
         abridge::restore(&mut target.declared.body, &whole.body);
-        self.whole_definition(&target, entry, copy).await
+        self.read_and_store(&target, entry).await
     }
 
     async fn current_copy(&self, target: &Target, entry: &Entry) -> Option<Live> {
@@ -82,11 +96,7 @@ impl Examiner<'_> {
         (!now.resource_version().is_empty() && now.body["metadata"] == copy.body["metadata"]).then_some(copy)
     }
 
-    async fn whole_definition(&self, target: &Target, entry: &Entry, copy: Option<Live>) -> Condition {
-        if let Some(mut live) = copy {
-            abridge::restore(&mut live.body, &target.declared.body);
-            return self.beginning_with(target, Some(live)).await;
-        }
+    async fn read_and_store(&self, target: &Target, entry: &Entry) -> Condition {
         // Any fault shows again when it is read like another object.
         let live = self.read(target).await.ok().flatten();
         if let Some(live) = &live {

@@ -133,7 +133,7 @@ impl<'a> Examiner<'a> {
             };
             let one = async |(position, json): (usize, _)| {
                 let target = &targets[position];
-                let condition = match self.subject.definitions.get(&target.id().name).filter(|_| target.id().is_definition()) {
+                let condition = match self.entry_of(target) {
                     Some(entry) => Box::pin(self.definition(target, entry)).await,
                     None => self.one(target, json).await,
                 };
@@ -212,17 +212,16 @@ impl<'a> Examiner<'a> {
         let reading = match target.location.clone()? {
             Location::Served(resource) => self.session.cluster.read(&resource, id).await?,
             Location::Moved(api_version) => Reading::Moved(api_version),
-            Location::NotServed => match builtin::respelled(&id.api_version, &id.kind) {
-                Some(kind) => return Err(Problem::new(Code::NotServed, format!("there is no kind {}; write {kind}", id.kind))),
-                None if builtin::has_api(&id.api_version) => {
-                    return Err(Problem::new(Code::NotServed, format!("the cluster has no kind {} in {}", id.kind, id.api_version)));
-                }
-                None => Reading::Absent,
-            },
+            Location::NotServed => Reading::NotServed,
         };
         match reading {
             Reading::Found(json) => Live::parse(&json, id).map(Some).map_err(|reason| Problem::new(Code::ServerError, reason)),
-            Reading::Absent => Ok(None),
+            Reading::NotServed if builtin::has_api(&id.api_version) => {
+                let problem = Problem::new(Code::NotServed, format!("the cluster has no kind {} in {}", id.kind, id.api_version));
+                let meant = builtin::respelled(&id.api_version, &id.kind).filter(|kind| *kind != id.kind);
+                Err(meant.into_iter().fold(problem, |problem, kind| problem.hint(format_args!("write {kind}"))))
+            }
+            Reading::Absent | Reading::NotServed => Ok(None),
             Reading::Moved(served) => {
                 let reason = format!("the cluster serves {} as {served}, and no longer as {}", id.kind, id.api_version);
                 Err(Problem::new(Code::NotServed, reason).hint("declare it in a version that is served"))

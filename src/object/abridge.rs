@@ -3,12 +3,12 @@
 
 use serde_json::Value;
 
-/// Copies of both, with null in place of each schema that they share under one name.
+/// Copies of both, with null in place of each schema that they share.
 pub fn abridged(declared: &Value, live: &Value) -> [Value; 2] {
-    let shares =
-        |(ours, theirs): (&Value, &Value)| ours["schema"].is_object() && ["name", "schema"].iter().all(|key| ours[key] == theirs[key]);
-    let shared: Vec<_> = versions(declared).iter().zip(versions(live)).map(shares).collect();
-    if !shared.contains(&true) {
+    let is_equal = |(ours, theirs): (&Value, &Value)| ours["schema"].is_object() && ours["schema"] == theirs["schema"];
+    let shared: Vec<_> = versions(declared).iter().zip(versions(live)).map(is_equal).collect();
+    // Versions that are not the same, in the same order, are paired by their content.
+    if !shared.contains(&true) || !names(declared).eq(names(live)) {
         return [declared.clone(), live.clone()];
     }
     [declared, live].map(|definition| {
@@ -38,6 +38,10 @@ fn versions(definition: &Value) -> &[Value] {
     definition["spec"]["versions"].as_array().map_or(&[], Vec::as_slice)
 }
 
+fn names(definition: &Value) -> impl Iterator<Item = &Value> {
+    versions(definition).iter().map(|version| &version["name"])
+}
+
 fn copy_with(object: &Value, key: &str, value: Value) -> Value {
     let others = object.as_object().into_iter().flatten().filter(|(name, _)| *name != key);
     others.map(|(name, member)| (name.clone(), member.clone())).chain([(key.to_owned(), value)]).collect()
@@ -58,9 +62,10 @@ mod tests {
     fn only_what_both_sides_share_is_left_out_and_all_of_it_comes_back() {
         let declared = definition(&[("v1", 1), ("v2", 2)]);
         for (live, left_out) in [
-            (definition(&[("v1", 1), ("v2", 2), ("v3", 3)]), [true, true]),
+            (declared.clone(), [true, true]),
             (definition(&[("v1", 9), ("v2", 2)]), [false, true]),
-            (definition(&[("v1", 1)]), [true, false]),
+            (definition(&[("v1", 1), ("v2", 2), ("v3", 2)]), [false, false]),
+            (definition(&[("v1", 1)]), [false, false]),
             // Without their schemas, these would look like the declared ones in another order.
             (definition(&[("v2", 1), ("v1", 2)]), [false, false]),
             (json!({"spec": {}}), [false, false]),
