@@ -9,6 +9,7 @@ use bytes::Bytes;
 use ring::digest::{Context, SHA512_256};
 
 use super::settings::variable;
+use crate::object::hex;
 
 /// Each upgrade of a cluster or a CRD leaves a document behind.
 const LIFETIME: Duration = Duration::from_hours(30 * 24);
@@ -39,7 +40,7 @@ pub fn key(parts: &[&str]) -> String {
         hash.update(&part.len().to_le_bytes());
         hash.update(part.as_bytes());
     }
-    hash.finish().as_ref().iter().flat_map(|byte| [byte >> 4, byte & 15]).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    hex(hash.finish().as_ref())
 }
 
 pub fn load(hash: &str) -> Option<Bytes> {

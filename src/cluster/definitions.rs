@@ -26,7 +26,6 @@ pub struct Definitions {
 }
 
 /// What is cached of one cluster's definitions, each under the text that declares it.
-#[derive(Clone)]
 pub struct DefinitionCache {
     address: String,
 }

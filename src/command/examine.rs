@@ -158,8 +158,8 @@ impl<'a> Examiner<'a> {
 
     /// The condition of this state of the object, if it takes no request to tell.
     pub(super) fn at_a_glance(&self, target: &Target, live: Live) -> Option<Condition> {
-        let case = self.open(target, &self.rules(target).ok()?, Some(live).filter(|live| !live.is_terminating())?);
-        case.is_closed().then(|| self.close(target, case))
+        let case = self.open(target, &self.rules(target).ok()?, live);
+        (case.is_closed() && !case.live.is_terminating()).then(|| self.close(target, case))
     }
 
     fn open(&self, target: &Target, rules: &ObjectRules<'_>, live: Live) -> Box<Case> {
@@ -218,8 +218,10 @@ impl<'a> Examiner<'a> {
             Reading::Found(json) => Live::parse(&json, id).map(Some).map_err(|reason| Problem::new(Code::ServerError, reason)),
             Reading::NotServed if builtin::has_api(&id.api_version) => {
                 let problem = Problem::new(Code::NotServed, format!("the cluster has no kind {} in {}", id.kind, id.api_version));
-                let meant = builtin::respelled(&id.api_version, &id.kind).filter(|kind| *kind != id.kind);
-                Err(meant.into_iter().fold(problem, |problem, kind| problem.hint(format_args!("write {kind}"))))
+                Err(match builtin::respelled(&id.api_version, &id.kind) {
+                    Some(meant) if meant != id.kind => problem.hint(format_args!("write {meant}")),
+                    _ => problem,
+                })
             }
             Reading::Absent | Reading::NotServed => Ok(None),
             Reading::Moved(served) => {

@@ -3,13 +3,12 @@
 //! Its value, `v1.REVISION.CHART.INPUTS`, is a stored format: what goes into the hashes cannot change
 //! under `v1`. Helm copies labels forward, so it counts only on the revision that it names.
 
-use std::fmt::Write;
-
 use sha2::{Digest, Sha256};
 
 use super::Head;
 use super::arguments::HelmFlags;
 use super::chart::{ChartFiles, Traits};
+use crate::object::hex;
 
 const LABEL: &str = "helm-drift/digest";
 /// Two hashes and a revision must fit in the 63 characters of a label.
@@ -57,10 +56,7 @@ impl Hasher {
     }
 
     fn finish(self) -> String {
-        self.0.finalize()[..HASH_BYTES].iter().fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
+        hex(&self.0.finalize()[..HASH_BYTES])
     }
 }
 

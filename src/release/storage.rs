@@ -144,15 +144,15 @@ impl<'a> Storage<'a> {
     }
 
     pub async fn last_deployed(&self, namespace: &str, name: &str) -> Result<Option<Head>, ApiError> {
-        let Some(labels) = labels_of(name) else { return Ok(None) };
-        Ok(self.newest(Some(namespace), &format!("{labels},status=deployed"), false).await?.into_values().next())
+        let Some(labels) = deployed_labels_of(name) else { return Ok(None) };
+        Ok(self.newest(Some(namespace), &labels, false).await?.into_values().next())
     }
 
     /// Like [`Self::head`], for a caller that will load the record. The newest revision is mostly the
     /// deployed one, so that is fetched at the same time, which saves a round trip.
     pub async fn head_to_load(&self, namespace: &str, name: &str) -> Result<Option<Head>, ApiError> {
         let deployed = async || {
-            let labels = format!("{},status=deployed", labels_of(name)?);
+            let labels = deployed_labels_of(name)?;
             Head::of(self.cluster.first_from(self.listing(Some(namespace), &labels, false), &prefix_of(name)).await?, true)
         };
         let (head, deployed) = futures_util::try_join!(self.head(namespace, name), async { Ok(deployed().await) })?;
@@ -219,4 +219,8 @@ fn labels_of(name: &str) -> Option<String> {
     let is_edge = |c: char| c.is_ascii_alphanumeric();
     let has_good_edges = name.starts_with(is_edge) && name.ends_with(is_edge);
     (name.len() <= 63 && has_good_edges && name.chars().all(|c| is_edge(c) || "-_.".contains(c))).then(|| format!("owner=helm,name={name}"))
+}
+
+fn deployed_labels_of(name: &str) -> Option<String> {
+    labels_of(name).map(|labels| labels + ",status=deployed")
 }

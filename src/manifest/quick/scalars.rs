@@ -45,13 +45,7 @@ impl<'a> Reader<'a> {
 
     /// Steps over newlines and the spaces around them, and counts the newlines.
     fn skip_breaks(&mut self) -> usize {
-        let mut breaks = 0;
-        while self.peek() == b'\n' {
-            self.begin_line();
-            self.skip_spaces();
-            breaks += 1;
-        }
-        breaks
+        self.skip_block_breaks(usize::MAX)
     }
 
     /// Leaves the reader after the closing quote.
@@ -148,7 +142,7 @@ impl<'a> Reader<'a> {
         while self.peek() == b'\n' {
             self.begin_line();
             self.skip_spaces();
-            self.at = self.at.min(self.line_start + indentation);
+            self.at = self.at.min(self.line_start.saturating_add(indentation));
             breaks += 1;
         }
         breaks
