@@ -38,13 +38,19 @@ mod report;
 
 mod watch;
 
-mod command;
+mod ui;
 
 mod cli;
+
+mod commands;
+
+mod stand_in;
+
+mod entry;
 
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 #[cfg(test)]
 mod testing;
 
-pub use self::cli::run;
+pub use self::entry::run;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use super::args::Common;
+use super::common_flags::CommonFlags;
 use crate::check::Policy;
 use crate::files;
 use crate::manifest::{self, Budget, encoding};
@@ -74,7 +74,7 @@ impl RuleFiles {
 }
 
 /// The file that `accept` adds to counts too, if it exists, so that nothing is added twice.
-pub fn policy(common: &Common, accepted: Option<&PathBuf>) -> Result<Policy, Error> {
+pub fn policy(common: &CommonFlags, accepted: Option<&PathBuf>) -> Result<Policy, Error> {
     let accepted = accepted.filter(|path| path.exists() && !common.rules.contains(path));
     policy_of(
         &RuleFiles::read(common.rules.iter().chain(accepted))?,
@@ -82,7 +82,7 @@ pub fn policy(common: &Common, accepted: Option<&PathBuf>) -> Result<Policy, Err
     )
 }
 
-pub fn policy_of(files: &RuleFiles, common: &Common) -> Result<Policy, Error> {
+pub fn policy_of(files: &RuleFiles, common: &CommonFlags) -> Result<Policy, Error> {
     let mut rules = Rules::default();
     for (path, text) in &files.0 {
         rules

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::args::{Common, ScopeFlags};
+use super::common_flags::CommonFlags;
 use super::environment::{is_helm_plugin, variable};
 use super::global_flags::GlobalFlags;
 use crate::report::Invocation;
@@ -16,7 +16,7 @@ pub fn invocation(
     global: &GlobalFlags,
     context: Option<String>,
     scope_flags: Vec<String>,
-    common: &Common,
+    common: &CommonFlags,
 ) -> Invocation {
     // The variable may have been set for this run alone, and many clusters share a context's name.
     let kubeconfig = global
@@ -86,21 +86,4 @@ pub fn invocation(
         flags,
         scope_flags,
     }
-}
-
-pub fn scope_flags(scope: &ScopeFlags) -> Vec<String> {
-    let switches = [
-        ("--extra", scope.reach.extra),
-        ("--crds", scope.reach.crds),
-        ("--allow-failed", scope.reach.allow_failed),
-    ];
-    let manifests = scope
-        .manifest
-        .iter()
-        .flat_map(|path| ["--manifest".to_owned(), path.display().to_string()]);
-    let switches = switches
-        .iter()
-        .filter(|(_, is_on)| *is_on)
-        .map(|(flag, _)| (*flag).to_owned());
-    manifests.chain(switches).collect()
 }

@@ -1,33 +1,18 @@
-//! The edge of the program: flags and environment to settings, the runtime, signals, progress, the
-//! printed report and the exit code.
+//! What every command starts from: the words of the command line, the flags that all share, the
+//! environment, input files, the runtime and signals.
 
-mod args;
-mod as_helm;
-mod caller;
-mod commands;
-mod controllers_page;
-mod entry;
-mod environment;
-mod examples;
-mod find;
-mod generate;
+pub mod arguments;
+mod common_flags;
+pub mod environment;
 mod global_flags;
-mod input;
-mod interactive;
+pub mod input;
 mod invocation;
-mod output;
-mod parsers;
-mod print_queue;
-mod progress;
-mod real_helm;
-mod repair_flags;
-mod run;
+pub mod parsers;
+pub mod real_helm;
 mod runtime;
 mod signals;
-mod split;
-mod stand_in;
-mod usage;
-mod watch;
-mod watch_flags;
 
-pub use self::entry::run;
+pub use self::common_flags::CommonFlags;
+pub use self::global_flags::{ContextsFlag, GlobalFlags};
+pub use self::invocation::invocation;
+pub use self::runtime::SessionSettings;

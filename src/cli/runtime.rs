@@ -5,13 +5,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::input::PipedInputs;
-use super::{environment, progress, signals};
+use super::{environment, signals};
 use crate::check::{Policy, Session};
 use crate::client::{ApiError, Cancellation, Client, ConnectionSettings, Endpoint, Target};
 use crate::helm::{DECODING_THREADS, Driver};
 use crate::live::Cluster;
 use crate::model::{Code, Error, Progress};
 use crate::object::schema::builtin;
+use crate::ui::progress;
 
 #[derive(Default)]
 pub struct SessionSettings {

@@ -60,10 +60,6 @@ impl Findings {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.releases.is_empty()
-    }
-
     pub fn has_failed(&self) -> bool {
         self.failure.is_some()
     }

@@ -3,15 +3,15 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use super::input;
-use super::output::Output;
-use super::parsers::expiry_after;
 use crate::check::{Checked, Session};
+use crate::cli::input;
+use crate::cli::parsers::expiry_after;
 use crate::client::ApiError;
 use crate::model::{Code, Error, ObjectStatus};
 use crate::object::text::printable;
 use crate::report::{self, Findings};
 use crate::triage::{Agenda, Choice, Item, TriageOptions};
+use crate::ui::Output;
 
 const HELP: &str = "\
 r - revert it to what the release declares

@@ -1,5 +1,7 @@
 //! `helm-drift watch`: its settings, its console, and following the rules files.
 
+mod flags;
+
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
@@ -7,40 +9,55 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::watch::{Sender, channel};
 
-use super::args::Common;
-use super::caller::Stream;
-use super::environment;
-use super::global_flags::GlobalFlags;
-use super::input::{self, RuleFiles};
-use super::invocation::invocation;
-use super::output::{Level, Output};
-use super::print_queue::PrintQueue;
-use super::runtime::SessionSettings;
-use super::watch_flags::WatchFlags;
+use self::flags::WatchFlags;
+use super::runner::Runner;
 use crate::check::{Policy, Reach, Selection};
+use crate::cli::input::{self, RuleFiles};
+use crate::cli::{CommonFlags, GlobalFlags, SessionSettings, environment, invocation};
 use crate::client::{Cancellation, Webhook};
 use crate::model::{Code, Error};
 use crate::repair::RepairOptions;
-use crate::report::{Event, Findings, Format, Report, Subcommand};
+use crate::report::{Event, Format, Subcommand};
+use crate::ui::{Level, Output, PrintQueue, Stream};
 use crate::watch::{self, Console, CurrentPolicy, FixOptions, WatchOptions};
 
+const EXAMPLES: &str = "\
+Examples:
+  helm-drift watch -n shop
+  helm-drift watch -A -o json --listen :9090
+  helm-drift watch -A --contexts 'prod-*' --ui 127.0.0.1:8080
+  helm-drift watch web --fix --fix-after 15m
+
+Exit codes: 0 a signal or the reader of stdout ended it, 1 it could not start or print.";
 const RULES_POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// An editor may empty a file before it writes it.
 const RULES_SETTLING_TIME: Duration = Duration::from_millis(200);
 /// More than anyone waits, and little enough to be added to any time.
 const MAX_FIX_AFTER: Duration = Duration::from_hours(24 * 365);
 
-/// Returns the exit code.
-pub fn run(global: &GlobalFlags, flags: WatchFlags, common: &Common, output: &mut Output) -> u8 {
-    output.format = common.output;
-    match watch_until_signal(global, flags, common, output) {
-        Err(error) if error.code != Code::Interrupted => output.report(&Report::new(
-            Subcommand::Check,
-            false,
-            Findings::from(error),
-        )),
-        Err(_) => 0,
-        Ok(exit_code) => exit_code,
+#[derive(clap::Args)]
+#[command(
+    after_help = EXAMPLES,
+    mut_arg("output", |flag| flag.help("Format of the events: text or json").hide_possible_values(true)),
+    mut_arg("template", |flag| flag.hide(true))
+)]
+pub struct Args {
+    #[command(flatten)]
+    flags: WatchFlags,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+impl Args {
+    pub fn run(self, mut runner: Runner) -> u8 {
+        runner.output.format = self.common.output;
+        match watch_until_signal(&runner.global, self.flags, &self.common, &runner.output) {
+            Err(error) if error.code != Code::Interrupted => {
+                runner.report(Subcommand::Check, false, |_| Err(error))
+            }
+            Err(_) => 0,
+            Ok(exit_code) => exit_code,
+        }
     }
 }
 
@@ -48,7 +65,7 @@ pub fn run(global: &GlobalFlags, flags: WatchFlags, common: &Common, output: &mu
 fn watch_until_signal(
     global: &GlobalFlags,
     flags: WatchFlags,
-    common: &Common,
+    common: &CommonFlags,
     output: &Output,
 ) -> Result<u8, Error> {
     if common.template.is_some() || !matches!(common.output, Format::Text | Format::Json) {
@@ -130,7 +147,7 @@ async fn explain_lost_stdout(
 fn options(
     global: &GlobalFlags,
     flags: WatchFlags,
-    common: &Common,
+    common: &CommonFlags,
 ) -> Result<WatchOptions, Error> {
     let connection = global.connection();
     let url = flags.notify.filter(|url| !url.is_empty());

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::Args;
 
-use super::global_flags::ContextsFlag;
-use super::parsers::{listen_address, loopback_address, not_blank, time_limit};
-use super::repair_flags::RepairPermissions;
+use crate::cli::ContextsFlag;
+use crate::cli::parsers::{listen_address, loopback_address, not_blank, time_limit};
+use crate::commands::repair_flags::RepairPermissions;
 use crate::object::labels::LabelSelector;
 
 #[derive(Args)]

@@ -1,12 +1,10 @@
-//! Under the name `helm-drift-helm` or `helm`, this program stands in for Helm and for helm-diff.
-//! This file translates their command lines to ours. No I/O.
+//! Translates the command lines of Helm and of helm-diff to ours. No I/O.
 //!
 //! <https://github.com/helmfile/helmfile/blob/v1.5.2/pkg/helmexec/exec.go>
 //! <https://github.com/databus23/helm-diff/blob/master/cmd/upgrade.go>
 
-use super::split::{command_position, name_and_value, takes_value};
-
-pub const NAMES: [&str; 2] = ["helm-drift-helm", "helm"];
+use crate::cli::arguments::{self, Argument, take_positional, tokenise};
+use crate::commands::takes_value;
 
 /// helm-diff's switches for what a preview does anyway, or has no need of.
 const NEEDLESS_SWITCHES: &[&str] = &[
@@ -60,14 +58,6 @@ pub enum Call {
     },
 }
 
-/// One argument, or a flag with its value.
-struct Argument {
-    /// Empty for what is no flag.
-    name: String,
-    value: Option<String>,
-    words: Vec<String>,
-}
-
 /// `definition` is that of our own command line.
 pub fn translate(definition: &clap::Command, words: &[String]) -> Call {
     let is_diff = words.iter().any(|word| word == "diff");
@@ -77,29 +67,22 @@ pub fn translate(definition: &clap::Command, words: &[String]) -> Call {
             || name == LINE_FILTER
             || (takes_value(definition, name) && !(is_diff && name == "--color"))
     };
-    let position = command_position(words, has_value);
-    let mut arguments = parse(
-        &[
-            &words[..position],
-            words.get(position + 1..).unwrap_or_default(),
-        ]
-        .concat(),
-        has_value,
-    );
+    let mut arguments = tokenise(words, has_value);
+    let command = take_positional(&mut arguments, 0);
     let wants_help = arguments
         .iter()
-        .any(|argument| ["-h", "--help"].contains(&argument.name.as_str()));
+        .any(|argument| argument.is_one_of(&["-h", "--help"]));
     let first = arguments
         .iter()
-        .find(|argument| argument.name.is_empty())
-        .map(|argument| argument.words[0].clone());
-    match (words.get(position).map(String::as_str), first.as_deref()) {
+        .find_map(Argument::positional)
+        .map(str::to_owned);
+    match (command.as_deref(), first.as_deref()) {
         (Some("upgrade"), _) if !wants_help => upgrade(arguments),
         (Some("diff"), Some(command @ ("upgrade" | "rollback"))) => {
             take_positional(&mut arguments, 0);
             if command == "rollback" {
                 let revision = take_positional(&mut arguments, 1).unwrap_or_else(|| "0".to_owned());
-                arguments.extend(parse(&[format!("--revision={revision}")], has_value));
+                arguments.extend(tokenise(&[format!("--revision={revision}")], has_value));
             }
             diff(arguments)
         }
@@ -112,21 +95,21 @@ fn upgrade(mut arguments: Vec<Argument>) -> Call {
     // Whoever asks for a dry run wants Helm's rendering.
     if arguments
         .iter()
-        .any(|argument| argument.name == "--dry-run" && argument.is_on())
+        .any(|argument| argument.is_one_of(&["--dry-run"]) && is_on(argument))
     {
         return Call::Helm;
     }
     let output = take(&mut arguments, &["-o", "--output"]).and_then(|argument| argument.value);
     // `-i` may lead a cluster such as `-if`.
     let installs = arguments.iter().any(|argument| {
-        (argument.name == "--install"
-            || (!argument.name.is_empty() && argument.words[0].starts_with("-i")))
+        (argument.is_one_of(&["--install"])
+            || (argument.name.is_some() && argument.words[0].starts_with("-i")))
             && argument.words[0].split('=').nth(1) != Some("false")
     });
     let mut words = vec!["upgrade".to_owned()];
     words.extend((!installs).then(|| "--no-install".to_owned()));
     words.extend(output.is_none().then(|| "--helm-stdout=-".to_owned()));
-    words.extend(arguments.into_iter().flat_map(|argument| argument.words));
+    words.extend(arguments::words(arguments));
     Call::Upgrade { words, output }
 }
 
@@ -134,8 +117,7 @@ fn diff(mut arguments: Vec<Argument>) -> Call {
     if take(&mut arguments, &[LINE_FILTER]).is_some() {
         return Call::Refused(LINE_FILTER);
     }
-    let mut is_on =
-        |names: &[&str]| take(&mut arguments, names).is_some_and(|argument| argument.is_on());
+    let mut is_on = |names: &[&str]| take(&mut arguments, names).as_ref().is_some_and(is_on);
     let has_detailed_exit_code = is_on(&["--detailed-exitcode"]);
     let ours = [
         (!is_on(&["--allow-unreleased", "--install"]), "--no-install"),
@@ -166,7 +148,7 @@ fn diff(mut arguments: Vec<Argument>) -> Call {
     // helm-diff lets this win over `--show-secrets`.
     if arguments
         .iter()
-        .any(|argument| ["-q", "--suppress-secrets"].contains(&argument.name.as_str()))
+        .any(|argument| argument.is_one_of(&["-q", "--suppress-secrets"]))
     {
         words.retain(|word| word != "--show-secrets");
         take(&mut arguments, &["--show-secrets"]);
@@ -175,54 +157,22 @@ fn diff(mut arguments: Vec<Argument>) -> Call {
         &mut arguments,
         &[NEEDLESS_SWITCHES, NEEDLESS_FLAGS].concat(),
     );
-    words.extend(arguments.into_iter().flat_map(|argument| argument.words));
+    words.extend(arguments::words(arguments));
     Call::Diff {
         words,
         has_detailed_exit_code,
     }
 }
 
-impl Argument {
-    fn is_on(&self) -> bool {
-        !matches!(self.value.as_deref(), Some("false" | "none"))
-    }
-}
-
-fn parse(words: &[String], has_value: impl Fn(&str) -> bool) -> Vec<Argument> {
-    let (mut words, mut arguments) = (words.iter().cloned(), Vec::new());
-    while let Some(word) = words.next() {
-        let is_flag = word.starts_with('-') && word != "-";
-        let (name, value) = if is_flag {
-            name_and_value(&word)
-        } else {
-            (String::new(), None)
-        };
-        let next = (value.is_none() && has_value(&name))
-            .then(|| words.next())
-            .flatten();
-        arguments.push(Argument {
-            name,
-            value: value.or(next.clone()),
-            words: std::iter::once(word).chain(next).collect(),
-        });
-    }
-    arguments
+fn is_on(switch: &Argument) -> bool {
+    !matches!(switch.value.as_deref(), Some("false" | "none"))
 }
 
 /// Removes the flags with these `names`, and returns the last.
 fn take(arguments: &mut Vec<Argument>, names: &[&str]) -> Option<Argument> {
     arguments
-        .extract_if(.., |argument| names.contains(&argument.name.as_str()))
+        .extract_if(.., |argument| argument.is_one_of(names))
         .last()
-}
-
-fn take_positional(arguments: &mut Vec<Argument>, nth: usize) -> Option<String> {
-    let (index, _) = arguments
-        .iter()
-        .enumerate()
-        .filter(|(_, argument)| argument.name.is_empty())
-        .nth(nth)?;
-    arguments.remove(index).words.pop()
 }
 
 #[cfg(test)]
@@ -230,7 +180,7 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
-    use crate::cli::args::Cli;
+    use crate::commands::Cli;
 
     fn translated(line: &str) -> String {
         let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();

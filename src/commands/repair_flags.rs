@@ -2,10 +2,36 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueEnum, ValueHint};
 
-use super::environment;
+use crate::cli::environment;
 use crate::repair::{Backups, RepairOptions};
+
+#[derive(Args)]
+#[command(next_help_heading = "Repair")]
+pub struct RepairFlags {
+    #[command(flatten)]
+    pub dry_run: DryRunFlag,
+    #[command(flatten)]
+    pub permissions: RepairPermissions,
+}
+
+#[derive(Args)]
+pub struct DryRunFlag {
+    /// Report what would be done, and change nothing
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server", hide_possible_values = true)]
+    dry_run: Option<DryRun>,
+}
+
+/// Helm's spellings. Both `client` and `server` ask the server.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum DryRun {
+    #[value(alias = "false")]
+    None,
+    Client,
+    #[value(alias = "true")]
+    Server,
+}
 
 #[derive(Args)]
 pub struct RepairPermissions {
@@ -21,6 +47,21 @@ pub struct RepairPermissions {
     /// Do not save a Secret that is about to lose a value which no revision holds
     #[arg(long, conflicts_with = "backup_dir")]
     pub no_backup: bool,
+}
+
+impl DryRunFlag {
+    pub fn is_on(&self) -> bool {
+        self.dry_run.is_some_and(|mode| mode != DryRun::None)
+    }
+}
+
+impl From<RepairFlags> for RepairOptions {
+    fn from(flags: RepairFlags) -> Self {
+        Self {
+            is_dry_run: flags.dry_run.is_on(),
+            ..flags.permissions.into()
+        }
+    }
 }
 
 impl From<RepairPermissions> for RepairOptions {

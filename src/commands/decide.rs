@@ -1,14 +1,56 @@
-//! The commands that decide about single changes: `accept`, `hold`, `unhold`, and `fix` with
+//! What the commands that decide about single changes share: `accept`, `hold`, `unhold`, and `fix` with
 //! `--only` or `--interactive`. They check every release before they write anything.
 
 use std::cell::RefCell;
 
-use super::scope::{self, Scope};
+use super::repair_flags::DryRunFlag;
+use super::runner::{Runner, in_cluster};
+use super::scope::{self, Scope, ScopeFlags};
 use crate::check::{Checked, Session};
-use crate::model::{Error, State};
-use crate::report::Findings;
+use crate::cli::CommonFlags;
+use crate::model::{Code, Error, State};
+use crate::report::{Findings, Goal};
 use crate::rules::{Address, Named};
-use crate::triage::{self, Agenda, TriageOptions};
+use crate::triage::{self, Agenda, Choice, TriageOptions};
+
+#[derive(clap::Args)]
+pub struct ChoiceFlags {
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        help = "Take only [NAMESPACE/]KIND/NAME[:PATH]; repeats"
+    )]
+    pub only: Vec<Address>,
+    #[command(flatten)]
+    pub dry_run: DryRunFlag,
+}
+
+/// Runs `accept` or `hold`, which make the same `choice` for every change that the flags select.
+pub fn choose_for_all(
+    runner: &mut Runner,
+    (verb, choice): (&str, Choice),
+    scope: &ScopeFlags,
+    ChoiceFlags { only, dry_run }: &ChoiceFlags,
+    common: &CommonFlags,
+    mut options: TriageOptions,
+) -> Result<Findings, Error> {
+    let mut settings = runner.settings(common, options.accept.file.as_ref())?;
+    let scope = scope.named_scope(verb, &mut settings)?;
+    options.repair.is_dry_run = dry_run.is_on();
+    let choose = async |_: &[Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
+        agenda.choose_for_all(choice);
+        match agenda.idle.first() {
+            // After a typing error, a script would believe that its hotfix is safe.
+            Some(text) if choice == Choice::Hold => {
+                Err(Error::new(Code::NoObject, text).with_hint("nothing was held"))
+            }
+            _ => Ok(()),
+        }
+    };
+    in_cluster(settings, common, Goal::Chosen, async |session, findings| {
+        decide(session, scope, only, options, findings, choose).await;
+    })
+}
 
 /// `choose` gives each item of the agenda its choice, and may add to the options.
 pub async fn decide(
@@ -38,24 +80,8 @@ pub async fn decide(
     report(session, &releases, outcome, findings).await;
 }
 
-pub async fn unhold(
-    session: &Session<'_>,
-    scope: Scope,
-    only: &[Address],
-    is_dry_run: bool,
-    findings: &mut Findings,
-) {
-    let is_wanted = |checked: &Checked| checked.objects.iter().any(triage::has_hold);
-    let mut releases = collect(session, scope, only, findings, is_wanted).await;
-    let outcome = triage::check_addresses(only, &releases);
-    for release in releases.iter_mut().filter(|_| outcome.is_ok()) {
-        triage::unhold(session, release, only, is_dry_run).await;
-    }
-    report(session, &releases, outcome, findings).await;
-}
-
 /// Returns the releases that are `is_wanted` or that an address names, and reports the others.
-async fn collect(
+pub async fn collect(
     session: &Session<'_>,
     scope: Scope,
     only: &[Address],
@@ -85,7 +111,7 @@ async fn collect(
     releases
 }
 
-async fn report(
+pub async fn report(
     session: &Session<'_>,
     releases: &[Checked],
     outcome: Result<(), Error>,

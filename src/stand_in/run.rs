@@ -6,15 +6,13 @@ use std::process::Command;
 
 use clap::CommandFactory;
 
-use super::args::{self, Cli};
 use super::caller::Caller;
-use super::environment::variable;
-use super::output::Output;
-use super::real_helm::{self, RealHelm};
-use super::run as own;
-use super::split;
-use super::stand_in::{self, Call};
+use super::translate::{Call, translate};
+use crate::cli::environment::variable;
+use crate::cli::real_helm::{self, RealHelm};
+use crate::commands::{self, Cli};
 use crate::model::{Code, Error};
+use crate::ui::Output;
 
 /// With one of these, Helm waits for the objects to be ready.
 const WAITING_FLAGS: &[&str] = &["--wait", "--atomic", "--rollback-on-failure"];
@@ -27,15 +25,13 @@ pub fn run(arguments: &[OsString]) -> u8 {
         .collect();
     // A call that this program made itself goes on to Helm, whatever it is.
     let words = words.filter(|_| real_helm::called().is_empty());
-    let ours = |words: &[String], caller| {
-        own::run(
+    let ours = |words: &[String], caller: Caller| {
+        commands::run(
             &words.iter().map(OsString::from).collect::<Vec<_>>(),
-            caller,
+            Some(Box::new(caller)),
         )
     };
-    match words.map_or(Call::Helm, |words| {
-        stand_in::translate(&Cli::command(), &words)
-    }) {
+    match words.map_or(Call::Helm, |words| translate(&Cli::command(), &words)) {
         Call::Helm => become_helm(|helm| helm.args(arguments)),
         Call::Refused(flag) => {
             let error = Error::new(Code::Usage, format!("helm-diff's {flag} is not supported"));
@@ -75,7 +71,7 @@ pub fn run(arguments: &[OsString]) -> u8 {
                 ),
                 output,
             ) {
-                (0, Some(format)) => print_release(words, &format),
+                (0, Some(format)) => print_release(&words, &format),
                 (code, _) => code,
             }
         }
@@ -83,13 +79,13 @@ pub fn run(arguments: &[OsString]) -> u8 {
 }
 
 /// `helm status` prints what `helm upgrade --output` would have, even if nothing was upgraded.
-fn print_release(words: Vec<String>, format: &str) -> u8 {
-    let ours = split::split(&Cli::command(), words).ours;
+fn print_release(words: &[String], format: &str) -> u8 {
+    let ours = commands::split(&Cli::command(), words).ours;
     let Ok(Cli {
-        command: args::Command::Upgrade { upgrade, .. },
+        command: commands::Command::Upgrade(upgrade),
         global,
         ..
-    }) = own::parse(Cli::command(), ours)
+    }) = commands::parse(Cli::command(), ours)
     else {
         return 1;
     };

@@ -10,8 +10,6 @@ use anstyle::AnsiColor;
 use clap::ColorChoice;
 use jiff::Timestamp;
 
-use super::caller::{Caller, Stream};
-use super::environment::variable;
 use crate::model::Error;
 use crate::object::text::printable;
 use crate::report::{self, Event, Format, Invocation, RenderContext, Report, Template};
@@ -23,7 +21,22 @@ pub struct Output {
     pub template: Option<(String, Template)>,
     pub color: ColorChoice,
     pub invocation: Invocation,
-    pub caller: Caller,
+    /// `None` if the program was called as itself.
+    pub caller: Option<Box<dyn Caller>>,
+}
+
+/// A caller that takes this program for another, and expects that one's output and exit code.
+pub trait Caller {
+    /// Where the report is printed, if at all.
+    fn stream_for(&self, report: &Report, format: Format) -> Option<Stream>;
+    fn exit_code(&self, report: &Report) -> u8;
+    fn warning(&self, report: &Report) -> Option<&'static str>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
 #[derive(Clone, Copy)]
@@ -43,7 +56,14 @@ impl Output {
         for warning in report.warnings.iter().filter(|_| is_for_people) {
             self.warn(warning);
         }
-        let printed = rendered.and_then(|text| match self.caller.stream_for(report, self.format) {
+        let (stream, exit_code) = match &self.caller {
+            Some(caller) => (
+                caller.stream_for(report, self.format),
+                caller.exit_code(report),
+            ),
+            None => (Some(Stream::Stdout), report.exit_code()),
+        };
+        let printed = rendered.and_then(|text| match stream {
             Some(Stream::Stdout) => print(&text),
             Some(Stream::Stderr) => {
                 self.show(&text);
@@ -55,10 +75,14 @@ impl Output {
         if report.failed && (is_for_people || report.helm_exit_code.is_some()) {
             self.tell(Level::Error, &report.msg);
         }
-        if let Some(warning) = self.caller.warning(report) {
+        if let Some(warning) = self
+            .caller
+            .as_ref()
+            .and_then(|caller| caller.warning(report))
+        {
             self.warn(warning);
         }
-        self.exit_code(printed, self.caller.exit_code(report))
+        self.exit_code(printed, exit_code)
     }
 
     /// The text for stdout.
@@ -137,7 +161,7 @@ impl Output {
             terminal_size::terminal_size_of(stream).map(|(width, _)| usize::from(width.0));
         RenderContext {
             now: Timestamp::now(),
-            width: of_terminal.or_else(|| variable("COLUMNS")?.parse().ok()),
+            width: of_terminal.or_else(|| std::env::var("COLUMNS").ok()?.parse().ok()),
             invocation: &self.invocation,
         }
     }

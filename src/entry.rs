@@ -4,9 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use super::caller::Caller;
-use super::{as_helm, stand_in};
 use crate::helm::POST_RENDER_COMMAND;
+use crate::{commands, stand_in};
 
 /// What the script `helm-drift-helm` puts first, since a script cannot choose a program's name.
 const AS_HELM: &str = "__as-helm";
@@ -25,13 +24,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     if let Some((first, rest)) = arguments.split_first()
         && first == AS_HELM
     {
-        return as_helm::run(rest).into();
+        return stand_in::run(rest).into();
     }
     ExitCode::from(
         if stand_in::NAMES.iter().any(|known| name == *known) && !is_post_renderer {
-            as_helm::run(&arguments)
+            stand_in::run(&arguments)
         } else {
-            super::run::run(&arguments, Caller::Direct)
+            commands::run(&arguments, None)
         },
     )
 }

@@ -2,11 +2,10 @@
 
 use crate::model::{Cause, Code, ReleaseAction};
 use crate::report::{Format, Release, Report};
+use crate::ui::{self, Stream};
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Caller {
-    #[default]
-    Direct,
     /// Some take any output for a difference.
     ExpectsHelmDiff,
     ExpectsHelm {
@@ -17,15 +16,8 @@ pub enum Caller {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-impl Caller {
-    /// Where the report is printed, if at all.
-    pub fn stream_for(self, report: &Report, format: Format) -> Option<Stream> {
+impl ui::Caller for Caller {
+    fn stream_for(&self, report: &Report, format: Format) -> Option<Stream> {
         let has_no_difference =
             report.exit_code() == 0 && matches!(format, Format::Text | Format::Diff);
         let is_only_an_error = report.failed
@@ -46,14 +38,14 @@ impl Caller {
     }
 
     /// For Helm, an upgrade has succeeded once the chart and the values are deployed.
-    pub fn exit_code(self, report: &Report) -> u8 {
+    fn exit_code(&self, report: &Report) -> u8 {
         match (self, only_release(report)) {
             (Self::ExpectsHelm { .. }, Some(release)) if is_deployed(release) => 0,
             _ => report.exit_code(),
         }
     }
 
-    pub fn warning(self, report: &Report) -> Option<&'static str> {
+    fn warning(&self, report: &Report) -> Option<&'static str> {
         let is_idle = |release: &Release| is_deployed(release) && !has_helm_run(release);
         let waits = matches!(self, Self::ExpectsHelm { waits: true, .. });
         (waits && only_release(report).is_some_and(is_idle))
@@ -96,6 +88,7 @@ mod tests {
     use super::*;
     use crate::model::{Error, ReleaseResult, State, UpgradeResult};
     use crate::report::{Findings, Subcommand};
+    use crate::ui::Caller as _;
 
     const HELM: Caller = Caller::ExpectsHelm {
         wants_release: false,
@@ -148,7 +141,7 @@ mod tests {
             let report = upgrade(action, cause, reason, State::Drifted);
             let found = (HELM.exit_code(&report), HELM.warning(&report).is_some());
             assert_eq!(found, (exit_code, is_warned), "{}", report.msg);
-            assert_eq!(Caller::Direct.exit_code(&report), 2);
+            assert_eq!(report.exit_code(), 2);
         }
         let unknown = upgrade(Upgraded, Cause::Values, None, State::Unknown);
         assert_eq!(HELM.exit_code(&unknown), 1);
@@ -163,7 +156,7 @@ mod tests {
             waits: false,
         };
         for (caller, report, format, stream) in [
-            (Caller::Direct, &same, Format::Text, Some(Stream::Stdout)),
+            (HELM, &same, Format::Text, Some(Stream::Stdout)),
             (Caller::ExpectsHelmDiff, &same, Format::Text, None),
             (
                 Caller::ExpectsHelmDiff,

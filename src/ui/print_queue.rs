@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
-use super::caller::Stream;
+use super::output::Stream;
 use crate::client::{CancelReason, Cancellation};
 
 const MAX_WAITING_BYTES: usize = 64 << 20;

@@ -3,7 +3,6 @@
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use super::environment::variable;
 use crate::model::Progress;
 
 /// A quicker run shows no progress.
@@ -13,7 +12,7 @@ const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Shows `progress` for as long as `work` takes, or until something else needs the terminal.
 pub async fn show_during<T>(progress: &Progress, work: impl Future<Output = T>) -> T {
-    if !io::stderr().is_terminal() || variable("TERM").is_some_and(|name| name == "dumb") {
+    if !io::stderr().is_terminal() || std::env::var("TERM").is_ok_and(|name| name == "dumb") {
         return work.await;
     }
     let show = async {

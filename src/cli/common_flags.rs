@@ -1,0 +1,41 @@
+//! The flags about rules and the report, which every command that checks has.
+
+use std::path::PathBuf;
+
+use crate::report::Format;
+use crate::verdict::{AddedBy, ChangedBy};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Rules and report")]
+pub struct CommonFlags {
+    #[arg(
+        long,
+        value_name = "FILE",
+        help = "Rules, a fleet.yaml or a Flux HelmRelease; repeats"
+    )]
+    pub rules: Vec<PathBuf>,
+    /// Accept an object, some fields of it, or its absence (`:missing`); repeats
+    #[arg(long, value_name = "[NAMESPACE/]KIND/NAME[:PATH]")]
+    pub ignore: Vec<String>,
+    /// Whose additions are drift
+    #[arg(long, value_name = "WHO", default_value = "people")]
+    pub added: AddedBy,
+    /// Whose changes to declared values are drift
+    #[arg(long, value_name = "WHO", default_value = "all")]
+    pub changed: ChangedBy,
+    /// Format of the report
+    #[arg(
+        short,
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub output: Format,
+    /// Print the report through a Handlebars template, which is given the JSON
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+    /// Print the values of Secrets
+    #[arg(long)]
+    pub show_secrets: bool,
+}

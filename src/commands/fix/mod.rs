@@ -1,0 +1,172 @@
+//! `helm-drift fix`.
+
+mod interactive;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use self::interactive::Dialogue;
+use super::decide::decide;
+use super::repair_flags::RepairFlags;
+use super::runner::{Runner, in_each_cluster};
+use super::scope::{self, Scope, ScopeFlags};
+use crate::check::{Checked, Checker, Session};
+use crate::cli::{CommonFlags, ContextsFlag};
+use crate::model::Error;
+use crate::repair::{RepairOptions, Repairer};
+use crate::report::{Findings, Goal, Subcommand};
+use crate::rules::Address;
+use crate::triage::{AcceptOptions, Agenda, Choice, TriageOptions};
+
+const EXAMPLES: &str = "\
+Examples:
+  helm-drift fix web -n shop --dry-run
+  helm-drift fix web -n shop --backup-dir backups
+  helm-drift fix web --only deploy/web:spec.replicas
+  helm-drift fix --all-releases --rules drift.yaml
+
+Exit codes: 0 in sync now, 2 drift remains or a dry run would change something, 1 an error.
+With --only, 0 means that what it names is reverted.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    fix: FixFlags,
+    #[command(flatten)]
+    repair: RepairFlags,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+#[derive(clap::Args)]
+struct FixFlags {
+    /// Save and delete what --extra finds, unless it may hold data or an address
+    #[arg(long)]
+    prune: bool,
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        help = "Revert only [NAMESPACE/]KIND/NAME[:PATH]; repeats"
+    )]
+    only: Vec<Address>,
+    /// Ask about each change: revert, accept, hold or skip
+    #[arg(short, long, conflicts_with = "contexts")]
+    interactive: bool,
+    /// With --interactive, the rules file for what is accepted
+    #[arg(long, value_name = "FILE", requires = "interactive")]
+    into: Option<PathBuf>,
+    /// Roll the workloads that read a repaired ConfigMap or Secret
+    #[arg(long)]
+    restart: bool,
+    #[command(flatten)]
+    contexts: ContextsFlag,
+}
+
+impl Args {
+    pub fn run(self, runner: Runner) -> u8 {
+        let is_dry_run = self.repair.dry_run.is_on();
+        runner.report(Subcommand::Fix, is_dry_run, |runner| self.fix(runner))
+    }
+
+    fn fix(self, runner: &mut Runner) -> Result<Findings, Error> {
+        let Self {
+            scope,
+            fix,
+            repair,
+            common,
+        } = self;
+        let mut settings = runner.settings(&common, fix.into.as_ref())?;
+        settings.contexts = fix.contexts.patterns(&runner.global)?;
+        let scope = scope.named_scope("fix", &mut settings)?;
+        settings.policy.reach.extra_objects |= fix.prune;
+        let repair = RepairOptions {
+            prunes: fix.prune,
+            restarts: fix.restart,
+            ..repair.into()
+        };
+        if fix.only.is_empty() && !fix.interactive {
+            return in_each_cluster(
+                settings,
+                &common,
+                Goal::InSync,
+                scope,
+                async |session, scope, findings| {
+                    repair_all(session, scope, &repair, findings).await;
+                },
+            );
+        }
+        if fix.interactive {
+            interactive::require_terminal()?;
+            // A person may take any time to answer.
+            settings.time_limit = Duration::ZERO;
+        }
+        let accept = AcceptOptions {
+            file: fix.into,
+            ..AcceptOptions::default()
+        };
+        let options = TriageOptions {
+            repair,
+            accept,
+            ..TriageOptions::default()
+        };
+        let goal = if fix.interactive {
+            Goal::InSyncByChoice
+        } else {
+            Goal::Chosen
+        };
+        in_each_cluster(
+            settings,
+            &common,
+            goal,
+            scope,
+            async |session, scope, findings| {
+                let dialogue = Dialogue {
+                    session,
+                    output: &runner.output,
+                    shows_secrets: common.show_secrets,
+                };
+                let choose = async |releases: &[Checked],
+                                    agenda: &mut Agenda,
+                                    options: &mut TriageOptions| {
+                    if fix.interactive {
+                        return dialogue.choose(releases, agenda, options).await;
+                    }
+                    agenda.choose_for_all(Choice::Revert);
+                    Ok(())
+                };
+                decide(session, scope, &fix.only, options.clone(), findings, choose).await;
+            },
+        )
+    }
+}
+
+async fn repair_all(
+    session: &Session<'_>,
+    scope: Scope,
+    options: &RepairOptions,
+    findings: &mut Findings,
+) {
+    let repair = async |mut checked: Checked| {
+        if checked.error.is_none() {
+            let Checked {
+                desired,
+                objects,
+                revision,
+                ..
+            } = &mut checked;
+            let repairer = Repairer::new(
+                Checker::new(session, desired),
+                objects,
+                options,
+                revision.as_ref(),
+            );
+            Box::pin(repairer.repair_all(objects)).await;
+            repairer.restart_readers(objects).await;
+        }
+        Some(checked)
+    };
+    scope::check_each(session, scope, true, findings, repair).await;
+}

@@ -1,0 +1,62 @@
+//! `helm-drift unhold`.
+
+use super::decide::{ChoiceFlags, collect, report};
+use super::runner::{Runner, in_cluster};
+use super::scope::{Scope, ScopeFlags};
+use crate::check::{Checked, Session};
+use crate::cli::CommonFlags;
+use crate::report::{Findings, Goal, Subcommand};
+use crate::rules::Address;
+use crate::triage;
+
+const EXAMPLES: &str = "\
+Examples:
+  helm-drift unhold web
+  helm-drift unhold web --only deploy/web
+
+Exit codes: 0 done, 2 a dry run would change something, 1 an error.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    choice: ChoiceFlags,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+impl Args {
+    pub fn run(self, runner: Runner) -> u8 {
+        let is_dry_run = self.choice.dry_run.is_on();
+        runner.report(Subcommand::Unhold, is_dry_run, |runner| {
+            let mut settings = runner.settings(&self.common, None)?;
+            let scope = self.scope.named_scope("unhold", &mut settings)?;
+            in_cluster(
+                settings,
+                &self.common,
+                Goal::Chosen,
+                async |session, findings| {
+                    unhold(session, scope, &self.choice.only, is_dry_run, findings).await;
+                },
+            )
+        })
+    }
+}
+
+async fn unhold(
+    session: &Session<'_>,
+    scope: Scope,
+    only: &[Address],
+    is_dry_run: bool,
+    findings: &mut Findings,
+) {
+    let is_wanted = |checked: &Checked| checked.objects.iter().any(triage::has_hold);
+    let mut releases = collect(session, scope, only, findings, is_wanted).await;
+    let outcome = triage::check_addresses(only, &releases);
+    for release in releases.iter_mut().filter(|_| outcome.is_ok()) {
+        triage::unhold(session, release, only, is_dry_run).await;
+    }
+    report(session, &releases, outcome, findings).await;
+}
