@@ -154,10 +154,7 @@ impl<'a> Checker<'a> {
         loop {
             let live = match current {
                 Some(live) if !live.is_terminating() => live,
-                // Helm may not have come to create it yet, or may have deleted it already.
-                _ if matches!(object.origin, Origin::OneRevision | Origin::FirstRevision) => {
-                    return Ok(ObjectStatus::InSync);
-                }
+                _ if !self.desired.requires(object) => return Ok(ObjectStatus::InSync),
                 gone => return Ok(absence(verdict::absence(&object.declared, rules), gone)),
             };
             let verdict = judge.judge(&live, builtin::type_of(&id.api_version, &id.kind));

@@ -10,12 +10,31 @@ use crate::model::{DesiredObject, DesiredState, Error, Location, Origin, Warning
 use crate::object::labels::LabelSelector;
 use crate::object::{Declared, ReleaseId, as_map};
 
-/// Objects that name no namespace go into the release's, or without one into the cluster's default.
-pub async fn resolve(
+/// The manifest of a `release`, to which Helm adds its metadata.
+pub async fn resolve_release(
     cluster: &Cluster,
-    release: Option<ReleaseId>,
+    release: ReleaseId,
     objects: Vec<Declared>,
 ) -> DesiredState {
+    let as_sent = |mut object: Declared| {
+        object.add_helm_metadata(&release.name, &release.namespace);
+        (object, Origin::Manifest)
+    };
+    let objects = objects.into_iter().map(as_sent).collect();
+    let desired = resolve(cluster, &release.namespace, objects).await;
+    DesiredState {
+        release: Some(release),
+        ..desired
+    }
+}
+
+/// Objects that name no namespace go into `namespace`.
+pub async fn resolve(
+    cluster: &Cluster,
+    namespace: &str,
+    objects: Vec<(Declared, Origin)>,
+) -> DesiredState {
+    let (objects, origins): (Vec<_>, Vec<_>) = objects.into_iter().unzip();
     let kind_of = |object: &Declared| (object.id.api_version.clone(), object.id.kind.clone());
     let kinds: HashSet<_> = objects.iter().map(kind_of).collect();
     let locate = async |(api_version, kind): (String, String)| {
@@ -34,26 +53,25 @@ pub async fn resolve(
         .map(|object| is_namespaced(object, &locations[&kind_of(object)], &objects))
         .collect();
 
-    let namespace = release
-        .as_ref()
-        .map_or(cluster.namespace(), |release| &release.namespace);
-    let prepare = |(mut declared, is_namespaced): (Declared, bool)| {
+    let prepare = |((mut declared, origin), is_namespaced): ((Declared, Origin), bool)| {
         declared.set_default_namespace(is_namespaced, namespace);
         declared.encode_string_data();
-        if let Some(release) = &release {
-            declared.add_helm_metadata(&release.name, namespace);
-        }
         let location = locations[&kind_of(&declared)].clone();
         if let Ok(Location::Served(resource)) = &location {
             declared.learn_aliases(resource);
         }
         DesiredObject {
-            location,
             declared,
-            origin: Origin::Manifest,
+            location,
+            origin,
         }
     };
-    let mut objects: Vec<_> = objects.into_iter().zip(scopes).map(prepare).collect();
+    let mut objects: Vec<_> = objects
+        .into_iter()
+        .zip(origins)
+        .zip(scopes)
+        .map(prepare)
+        .collect();
     let (mut warnings, mut moved_from) = (Vec::new(), HashMap::new());
     for object in &mut objects {
         if let Ok(Location::Moved(served)) = object.location.clone() {
@@ -65,7 +83,6 @@ pub async fn resolve(
         }
     }
     DesiredState {
-        release,
         objects: without_repeats(objects),
         moved_from,
         warnings,

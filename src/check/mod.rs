@@ -6,6 +6,7 @@ mod confirm;
 mod consult;
 mod desired;
 mod extra;
+mod hooks;
 mod protection;
 mod release;
 mod revision;

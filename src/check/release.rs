@@ -2,9 +2,9 @@
 
 use super::checked::Checked;
 use super::checker::Checker;
-use super::desired;
 use super::revision::{CheckedRevision, Detail, Revision};
 use super::session::Session;
+use super::{desired, hooks};
 use crate::helm::RevisionMeta;
 use crate::model::{Code, DesiredState, Error, ObjectResult, State, Warning};
 use crate::object::Declared;
@@ -83,7 +83,12 @@ pub async fn check_manifest(
     objects: Vec<Declared>,
     is_for_repair: bool,
 ) -> Result<Checked, Error> {
-    let mut desired = desired::resolve(session.cluster, None, objects).await;
+    let with_origin = |object| {
+        let origin = hooks::origin_in_plain_manifest(&object);
+        (object, origin)
+    };
+    let (cluster, objects) = (session.cluster, objects.into_iter().map(with_origin));
+    let mut desired = desired::resolve(cluster, cluster.namespace(), objects.collect()).await;
     let objects = check_objects(session, &mut desired, is_for_repair).await?;
     Ok(Checked {
         desired,

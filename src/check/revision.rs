@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::desired;
 use super::secrets::secret_values;
 use super::session::Session;
+use super::{desired, hooks};
 use crate::helm::{Details, Record, RevisionMeta};
 use crate::manifest;
 use crate::model::{
@@ -87,14 +87,13 @@ impl Parsed {
         let desired = DesiredState {
             is_server_side: record.is_server_side(),
             other_secrets: hook_secrets,
-            upgraded_at: record
-                .info
-                .last_deployed
-                .parse()
-                .ok()
-                .filter(|_| record.version > 1),
+            upgraded_at: if record.version > 1 {
+                record.began_at()
+            } else {
+                None
+            },
             hook_runs: record.hook_runs(),
-            ..desired::resolve(session.cluster, Some(release), objects).await
+            ..desired::resolve_release(session.cluster, release, objects).await
         };
         Revision {
             record,
@@ -106,6 +105,7 @@ impl Parsed {
 }
 
 impl Revision {
+    /// A stored revision, which declares its manifest and its lasting hooks.
     pub async fn load(
         session: &Session<'_>,
         meta: &RevisionMeta,
@@ -118,10 +118,13 @@ impl Revision {
             ))
         });
         let (parsed, annotations) = loading.await?;
-        Ok(Self {
+        let mut revision = Self {
             annotations,
             ..parsed.resolve(session, &meta.namespace).await
-        })
+        };
+        let (record, desired) = (&revision.record, &mut revision.desired);
+        Box::pin(hooks::add_lasting(session, meta, record, desired)).await?;
+        Ok(revision)
     }
 
     /// The `crds` of a chart's `crds/` folder, but for those that the manifest declares too.
@@ -130,18 +133,14 @@ impl Revision {
         session: &Session<'_>,
         crds: Vec<Declared>,
     ) -> Vec<Arc<DesiredObject>> {
+        let crds = crds.into_iter().map(|crd| (crd, Origin::CrdsFolder));
+        let mut crds =
+            desired::resolve(session.cluster, session.cluster.namespace(), crds.collect())
+                .await
+                .objects;
         let in_manifest = self.desired.by_key();
-        let crds = desired::resolve(session.cluster, None, crds)
-            .await
-            .objects
-            .into_iter();
-        let from_folder = |crd| DesiredObject {
-            origin: Origin::CrdsFolder,
-            ..Arc::unwrap_or_clone(crd)
-        };
-        crds.filter(|crd| !in_manifest.contains_key(&crd.id().key()))
-            .map(|crd| Arc::new(from_folder(crd)))
-            .collect()
+        crds.retain(|crd| !in_manifest.contains_key(&crd.id().key()));
+        crds
     }
 
     /// Declares the chart's `crds/` too, which takes [`Detail::WithChart`].
@@ -178,7 +177,9 @@ impl Revision {
 
     /// Its hooks, as if they were a plain manifest.
     pub async fn hooks(&self, session: &Session<'_>) -> DesiredState {
-        desired::resolve(session.cluster, None, self.record.hook_objects()).await
+        let hooks = self.record.hook_objects().into_iter();
+        let hooks = hooks.map(|hook| (hook, Origin::Manifest)).collect();
+        desired::resolve(session.cluster, session.cluster.namespace(), hooks).await
     }
 
     /// For a failed or pending revision: the cluster may match this one or the `last_deployed`.
@@ -193,6 +194,10 @@ impl Revision {
         let mut objects = Vec::new();
         for object in &self.desired.objects {
             let origin = match (earlier.remove(&object.id().key()), last_deployed) {
+                // A hook's record says whether it ran, so there is no doubt about its object.
+                (other, _) if object.is_hook() && other.is_none_or(|other| other.is_hook()) => {
+                    object.origin.clone()
+                }
                 (Some(other), _) => Origin::BothRevisions(other.declared.body.clone()),
                 (None, Some(_)) => Origin::OneRevision,
                 (None, None) => Origin::FirstRevision,
@@ -202,6 +207,7 @@ impl Revision {
         objects.extend(
             earlier
                 .into_values()
+                .filter(|object| !object.is_hook())
                 .map(|object| with_origin(object, Origin::OneRevision)),
         );
         let secrets = last_deployed.into_iter().flat_map(DesiredState::secrets);
@@ -209,7 +215,7 @@ impl Revision {
         self.desired.objects = objects;
     }
 
-    /// From what `helm upgrade --dry-run --output json` prints.
+    /// From what `helm upgrade --dry-run --output json` prints. None of its hooks has run.
     pub async fn from_rendering(session: &Session<'_>, json: &[u8]) -> Result<Self, Error> {
         let unreadable = |cause: Error| {
             Error::new(Code::HelmFailed, cause.message)

@@ -78,6 +78,7 @@ pub struct Hook {
     pub kind: String,
     pub events: Option<Vec<String>>,
     pub weight: i64,
+    delete_policies: Option<Vec<String>>,
     last_run: Option<LastRun>,
 }
 
@@ -86,6 +87,7 @@ pub struct Hook {
 struct LastRun {
     started_at: Option<String>,
     completed_at: Option<String>,
+    phase: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -119,6 +121,45 @@ fn from_json<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {
 }
 
 impl Hook {
+    /// Whether it runs before or after an `operation`: `install`, `upgrade` or `rollback`.
+    pub fn runs_on(&self, operation: &str) -> bool {
+        let mut events = self.events.iter().flatten();
+        events.any(|event| event.ends_with(operation))
+    }
+
+    fn is_test(&self) -> bool {
+        self.events.iter().flatten().any(|event| event == "test")
+    }
+
+    fn runs_code(&self) -> bool {
+        matches!(self.kind.as_str(), "Job" | "Pod")
+    }
+
+    /// Whether its object stays in the cluster as a part of the release. Helm deletes no CRD.
+    /// <https://github.com/helm/helm/blob/v3.19.0/pkg/action/hooks.go>
+    pub fn lasts(&self) -> bool {
+        let mut policies = self.delete_policies.iter().flatten();
+        let is_deleted = policies.any(|policy| policy == "hook-succeeded")
+            && self.kind != "CustomResourceDefinition";
+        let mut operations = ["install", "upgrade", "rollback"].into_iter();
+        operations.any(|operation| self.runs_on(operation))
+            && !(is_deleted || self.runs_code() || self.is_test())
+    }
+
+    /// When its last run began, if that succeeded.
+    pub fn last_success(&self) -> Option<Timestamp> {
+        let run = self
+            .last_run
+            .as_ref()
+            .filter(|run| run.phase == "Succeeded")?;
+        run.started_at.as_ref()?.parse().ok()
+    }
+
+    /// Its objects, but for one with a `generateName`.
+    pub fn named_objects(&self) -> Vec<Declared> {
+        manifest::parse(&self.manifest).unwrap_or_default()
+    }
+
     /// One with a `generateName` is named by that and `*`.
     pub fn objects(&self) -> Vec<Declared> {
         let named = |mut document: Value| {
@@ -188,6 +229,11 @@ impl Record {
             .filter(|version| !version.is_empty())
     }
 
+    /// When Helm began this revision, by the clock of Helm's machine.
+    pub fn began_at(&self) -> Option<Timestamp> {
+        self.info.last_deployed.parse().ok()
+    }
+
     pub fn hooks(&self) -> &[Hook] {
         self.hooks.as_deref().unwrap_or_default()
     }
@@ -230,9 +276,10 @@ impl Record {
     /// When its Job and Pod hooks ran. A test may run at any time, and is left out.
     pub fn hook_runs(&self) -> Vec<HookRun> {
         let run = |hook: &Hook| {
-            let is_test = hook.events.iter().flatten().any(|event| event == "test");
-            let runs_code = matches!(hook.kind.as_str(), "Job" | "Pod") && !is_test;
-            let last_run = hook.last_run.as_ref().filter(|_| runs_code)?;
+            if !hook.runs_code() || hook.is_test() {
+                return None;
+            }
+            let last_run = hook.last_run.as_ref()?;
             let second =
                 |time: &Option<String>| Some(time.as_ref()?.parse::<Timestamp>().ok()?.as_second());
             Some(HookRun {

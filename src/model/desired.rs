@@ -8,9 +8,10 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::error::{Error, Warning};
+use crate::object::references::refers_to;
 use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity, ObjectKey, ReleaseId};
-use crate::verdict::HookRun;
+use crate::verdict::{HookKind, HookRun};
 
 #[derive(Debug, Default)]
 pub struct DesiredState {
@@ -54,6 +55,9 @@ pub enum Origin {
     Manifest,
     /// The chart's `crds/`, which Helm applies in an install and never in an upgrade.
     CrdsFolder,
+    /// A hook whose object lasts, as the last revision that ran it rendered it. Helm adds none of
+    /// its own metadata to a hook.
+    Hook(HookKind),
     /// A failed or pending revision, and with this body the last deployed one.
     BothRevisions(Value),
     /// Only one of those two.
@@ -85,6 +89,20 @@ impl DesiredState {
             .collect()
     }
 
+    /// Whether it is drift if the `object` is missing.
+    pub fn requires(&self, object: &DesiredObject) -> bool {
+        match object.origin {
+            Origin::Hook(HookKind::InstallOrRollback) => self.objects.iter().any(|other| {
+                !other.is_hook()
+                    && (refers_to(&other.declared.body, object.id())
+                        || object.declared.is_crd_of(other.id()))
+            }),
+            // A revision that did not finish may not have created it yet, or may have deleted it.
+            Origin::OneRevision | Origin::FirstRevision | Origin::Hook(HookKind::Plain) => false,
+            _ => true,
+        }
+    }
+
     /// Whether it declares the namespace or the CRD that `id` needs.
     pub fn declares_prerequisite_of(&self, id: &Identity) -> bool {
         self.objects.iter().any(|other| {
@@ -114,6 +132,10 @@ impl DesiredState {
 impl DesiredObject {
     pub fn id(&self) -> &Identity {
         &self.declared.id
+    }
+
+    pub fn is_hook(&self) -> bool {
+        matches!(self.origin, Origin::Hook(_))
     }
 
     pub fn resource(&self) -> Option<&Resource> {

@@ -17,7 +17,7 @@ use crate::object::path::Path;
 use crate::patch::Patch;
 use crate::patch::replacement::{replacement, without_server_fields};
 use crate::rules::Recreation;
-use crate::verdict::{Finding, Protection};
+use crate::verdict::{Finding, HookKind, Protection};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Plan {
@@ -215,6 +215,12 @@ impl Planner<'_> {
         refusal: &str,
     ) -> Result<RecreatePlan, Error> {
         safeguards::check_deletion(self.declared, &comparison.live, self.recreation, refusal)?;
+        if *self.origin == Origin::Hook(HookKind::Plain) {
+            return Err(safeguards::spared(
+                refusal,
+                "it is a hook, and would run again",
+            ));
+        }
         let mut findings = comparison.verdict.drift.iter();
         if let Some(error) = findings.find_map(|finding| self.withheld(finding)) {
             return Err(error.context(format_args!("{refusal}; it is not recreated")));

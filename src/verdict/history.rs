@@ -10,6 +10,16 @@ use crate::compare::{Difference, DifferenceKind};
 use crate::object::manager::{Role, is_helm};
 use crate::object::{RELEASE_NAME, RELEASE_NAMESPACE, annotation};
 
+/// What makes a hook's object, which decides whether that must exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookKind {
+    /// Every upgrade.
+    Upgrade,
+    InstallOrRollback,
+    /// It is a hook in a plain manifest, which does not say whether it ever ran.
+    Plain,
+}
+
 /// One run of a Job or Pod hook.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HookRun {

@@ -22,7 +22,7 @@ pub use self::class::{AddedBy, Declaration};
 pub use self::excuses::{RESTARTED_AT, absence, presence};
 pub use self::extra::ExtraJudge;
 pub use self::finding::{Excuse, ExcuseCode, Finding, Pending, Protection, Verdict};
-pub use self::history::HookRun;
+pub use self::history::{HookKind, HookRun};
 pub use self::judge::{ChangedBy, Judge};
 
 #[cfg(test)]
