@@ -8,22 +8,21 @@ use crate::object::Declared;
 use crate::object::schema::builtin;
 use crate::object::secrets::SecretValues;
 
-/// Those of every Secret of the release, declared or live. `objects` may be empty.
+/// The values of the release's Secrets and its other credentials, declared or live. `objects` may be empty.
 pub async fn secret_values(
     cluster: &Cluster,
     desired: &DesiredState,
     objects: &[ObjectResult],
 ) -> SecretValues {
     let mut values = SecretValues::default();
-    for secret in desired.secrets() {
-        values.add_secret(&secret.body);
+    let declared = desired.objects.iter().map(|object| &object.declared);
+    for object in declared.chain(&desired.other_secrets) {
+        values.add_object(&object.id, &object.body);
     }
-    for live in objects
-        .iter()
-        .filter(|object| object.id().is_secret())
-        .filter_map(|object| object.status.live())
-    {
-        values.add_secret(&live.body);
+    for object in objects {
+        if let Some(live) = object.status.live() {
+            values.add_object(object.id(), &live.body);
+        }
     }
     // A hook that ran for an earlier revision may have left other values than the newest declares.
     let read = async |hook: &Declared| {

@@ -158,19 +158,19 @@ impl Converter<'_> {
                            findings,
                        }: model::Change<'_>| {
             let (sides, finding) = (self.mask.sides(&declared.id, &difference), findings[0]);
-            let after = match fate(finding) {
-                Some(model::Fate::Overwritten(Some(value))) => {
-                    Some(self.mask.value(&declared.id, &difference.path, value))
-                }
+            let unmasked = match fate(finding) {
+                Some(model::Fate::Overwritten(value)) => value.as_ref(),
                 _ => None,
             };
+            let after =
+                unmasked.and_then(|value| self.mask.value(&declared.id, &difference.path, value));
             Change {
                 path: difference.path.to_string(),
                 pointer: difference.path.pointer(),
                 r#type: sides.r#type,
                 desired: sides.old,
                 live: sides.new,
-                masked: sides.is_masked || after == Some(None),
+                masked: sides.is_masked || after.as_ref() != unmasked,
                 by: finding.by.clone(),
                 at: finding.at.clone(),
                 confirmed: comparison.confirmation != Confirmation::NotAsked,
@@ -188,7 +188,7 @@ impl Converter<'_> {
                     model::Fate::Agreed => Fate::Agreed,
                     model::Fate::Kept => Fate::Kept,
                 }),
-                after: after.flatten(),
+                after,
                 is_protected: finding.protection.is_some(),
             }
         };

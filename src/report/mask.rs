@@ -1,17 +1,18 @@
-//! Hides Secrets. Every value and every message passes through this on its way into a report.
+//! Hides Secrets and other credentials. Every value and every message passes through this on its way into a report.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::types::{ChangeType, Reason};
-use super::words::{HIDDEN, shortened, without_dumps};
+use super::words::{shortened, without_dumps};
 use crate::compare::{Difference, DifferenceKind};
 use crate::model::{Code, Error};
 use crate::object::Identity;
 use crate::object::path::{Path, Step};
 use crate::object::secrets::{
-    MIN_LENGTH_ANYWHERE, MIN_LENGTH_NEARBY, SecretFinder, SecretValues, is_secret_path,
+    HIDDEN, MIN_LENGTH_ANYWHERE, MIN_LENGTH_NEARBY, SecretFinder, SecretValues, is_secret_path,
 };
 use crate::object::text::one_line;
 
@@ -43,7 +44,7 @@ impl<'a> Mask<'a> {
     pub fn new(secrets: &'a SecretValues, visibility: &'a Visibility) -> Self {
         let finder = move || {
             if visibility.shows_secrets {
-                SecretFinder::new(&SecretValues::default())
+                SecretFinder::disabled()
             } else {
                 SecretFinder::new(secrets)
             }
@@ -87,11 +88,12 @@ impl<'a> Mask<'a> {
         self.reason(error, id.is_secret())
     }
 
-    /// `None` if the value must be hidden.
+    /// The value without its credentials. `None` if it must be hidden as a whole.
     pub fn value(&self, id: &Identity, path: &Path, value: &Value) -> Option<Value> {
-        let is_hidden =
-            self.hides_kind_of(id) || self.hides_path(id, path) || self.finder.finds_in(value);
-        (!is_hidden).then(|| value.clone())
+        if self.hides_kind_of(id) {
+            return None;
+        }
+        self.finder.masked(id, path, value, &mut |_| "")
     }
 
     /// Whether one of the user's values must be hidden.
@@ -103,16 +105,33 @@ impl<'a> Mask<'a> {
     }
 
     pub fn sides(&self, id: &Identity, difference: &Difference) -> MaskedSides {
-        let [old, new] = [&difference.desired, &difference.live]
-            .map(|side| self.value(id, &difference.path, side.as_ref()?));
+        let mask = |side: &Option<Value>, note: &mut dyn FnMut(&str) -> &'static str| {
+            if self.hides_kind_of(id) {
+                return None;
+            }
+            self.finder
+                .masked(id, &difference.path, side.as_ref()?, note)
+        };
+        // Without a note, two texts that differ only in a credential would read the same.
+        let mut earlier = HashSet::new();
+        let old = mask(&difference.desired, &mut |credential| {
+            earlier.insert(credential.to_owned());
+            ""
+        });
+        let new = mask(&difference.live, &mut |credential| {
+            if earlier.is_empty() || earlier.contains(credential) {
+                ""
+            } else {
+                "(changed)"
+            }
+        });
         MaskedSides {
             r#type: match difference.kind {
                 DifferenceKind::Removed { .. } => ChangeType::Removed,
                 DifferenceKind::Added { .. } if difference.desired.is_none() => ChangeType::Added,
                 _ => ChangeType::Changed,
             },
-            is_masked: old.is_some() != difference.desired.is_some()
-                || new.is_some() != difference.live.is_some(),
+            is_masked: old != difference.desired || new != difference.live,
             old,
             new,
         }
@@ -127,10 +146,15 @@ impl<'a> Mask<'a> {
 
     /// A whole object. `None` if its kind is suppressed.
     pub fn body(&self, id: &Identity, body: &Value) -> Option<Value> {
-        (!self.hides_kind_of(id)).then(|| self.part_of_body(id, &mut Path::default(), body))
+        if self.hides_kind_of(id) {
+            return None;
+        }
+        let body = self.part_of_body(id, &mut Path::default(), body);
+        let masked = self.finder.without_credentials(id, "", &body, &mut |_| "");
+        Some(masked.unwrap_or(body))
     }
 
-    /// Lists are left out of the `path`, since no path with one is secret.
+    /// Hides the values of Secrets. Lists are left out of the `path`, since no path with one is secret.
     fn part_of_body(&self, id: &Identity, path: &mut Path, value: &Value) -> Value {
         match value {
             // YAML reads an unquoted `{s3cret}` as a map, whose key would give it away.
@@ -142,7 +166,7 @@ impl<'a> Mask<'a> {
                     path.0.push(Step::Field(key.clone()));
                     let member = self.part_of_body(id, path, member);
                     path.0.pop();
-                    (self.text(key), member)
+                    (self.finder.scrub_secrets(key, MIN_LENGTH_ANYWHERE), member)
                 };
                 map.iter().map(member).collect()
             }
@@ -150,10 +174,10 @@ impl<'a> Mask<'a> {
                 .iter()
                 .map(|item| self.part_of_body(id, path, item))
                 .collect(),
-            Value::String(text) if !self.hides_path(id, path) => self.text(text).into(),
-            scalar => self
-                .value(id, path, scalar)
-                .unwrap_or_else(|| HIDDEN.into()),
+            _ if self.hides_path(id, path) => HIDDEN.into(),
+            Value::String(text) => self.finder.scrub_secrets(text, MIN_LENGTH_ANYWHERE).into(),
+            scalar if self.finder.finds_copy_of_secret(scalar) => HIDDEN.into(),
+            scalar => scalar.clone(),
         }
     }
 

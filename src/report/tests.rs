@@ -123,3 +123,57 @@ fn every_message_is_scrubbed() {
         assert_hides(release, PASSWORD);
     }
 }
+
+/// A Deployment with this container, after these edits of it.
+fn edited_container(container: &str, edits: &serde_json::Value) -> ReleaseResult {
+    let body =
+        format!("spec: {{template: {{spec: {{containers: [{{name: web, {container}}}]}}}}}}");
+    let edits = edits.as_object().into_iter().flatten();
+    let edits: serde_json::Value = edits
+        .map(|(field, value)| {
+            (
+                format!("/spec/template/spec/containers/0/{field}"),
+                value.clone(),
+            )
+        })
+        .collect();
+    let result = Fixture::installed(&object("apps/v1/Deployment", &body))
+        .edit("kubectl", &edits.to_string())
+        .result();
+    let mut release = release(std::slice::from_ref(&result));
+    for body in [
+        &result.desired.declared.body,
+        &result.status.live().unwrap().body,
+    ] {
+        release.secrets.add_object(result.id(), body);
+    }
+    release
+}
+
+#[test]
+fn a_short_credential_is_known_by_its_flag_or_by_the_reference_that_it_replaces() {
+    let mut release = edited_container(
+        "args: [--token, ab1], env: [{name: DB, valueFrom: {secretKeyRef: {name: db, key: a}}}]",
+        &json!({"args/1": "ab2", "env/0": {"name": "DB", "value": "ab3"}}),
+    );
+    release.reason = Some(Error::new(Code::Refused, "Invalid value: \"ab3\""));
+    for credential in ["ab1", "ab2", "ab3"] {
+        assert_hides(&release, credential);
+    }
+}
+
+#[test]
+fn what_surrounds_a_credential_stays_readable() {
+    let release = edited_container(
+        "image: 'postgres:16', env: [{name: URL, value: 'db://shop:postgres@host'}]",
+        &json!({"image": "postgres:17", "env/0/value": "db://shop:other@host"}),
+    );
+    let masked = shown(&release, false);
+    for text in [
+        "postgres:17",
+        "db://shop:***@host",
+        "db://shop:***(changed)@host",
+    ] {
+        assert!(masked.contains(text), "{text} in {masked}");
+    }
+}

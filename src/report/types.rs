@@ -231,7 +231,7 @@ pub struct Change {
     /// Left out if it is absent or hidden.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub live: Option<Value>,
-    /// A value is hidden because it is secret.
+    /// A value is secret, and is left out or has `***` or `(hidden)` in place of a credential.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
     /// The field's manager, which is a program and not a user.
@@ -301,7 +301,7 @@ pub struct FieldChange {
     pub before: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Value>,
-    /// A value is hidden because it is secret.
+    /// A value is secret, and is left out or has `***` or `(hidden)` in place of a credential.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
     /// Each rendering gives it another value.

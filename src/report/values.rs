@@ -6,9 +6,10 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::types::{Change, ChangeType, Fate, FieldChange, FieldHold, Object, ObjectRef};
-use super::words::{HIDDEN, shortened, word};
+use super::words::{shortened, word};
 use crate::manifest::emit;
 use crate::model::{Action, Code};
+use crate::object::secrets::HIDDEN;
 use crate::object::text::{ago, count, printable};
 use crate::object::{as_map, base64};
 

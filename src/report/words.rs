@@ -9,9 +9,6 @@ use crate::object::text::printable_lines;
 /// Stands for the path of an excuse that is about the object's being there or not.
 pub const WHOLE_OBJECT: &str = "the whole object";
 
-/// Stands for a value that is secret.
-pub const HIDDEN: &str = "(hidden)";
-
 /// Escapes text for HTML and XML, in content and in attributes.
 pub fn markup(text: &str) -> String {
     printable_lines(text)
