@@ -212,12 +212,12 @@ def test_a_missing_old_or_foreign_binary_says_how_to_install_it(ansible, sandbox
     *refused, crashed, no_release = ansible.play(
         shell("rm bin/helm-drift"),
         failing(ansible.helm() | {"environment": {"PATH": str(sandbox.folder / "bin")}}),
-        posing_as("old", "helm-drift 0.0.9"),
+        posing_as("old", "helm-drift 0.2.0"),
         posing_as("foreign", "drift version 2"),
         posing_as("crashing", "helm-drift 9.0.0"),
         failing(ansible.drift(release_name="nope", drift_binary_path=str(BINARY))),
     ).results
-    causes = ["is not installed", "is helm-drift 0.0.9", "is another program"]
+    causes = ["is not installed", "is helm-drift 0.2.0", "is another program"]
     for cause, result in zip(causes, refused, strict=True):
         assert cause in result["msg"]
         assert "cargo install" in result["msg"]

@@ -142,12 +142,12 @@ def test_diff_shows_the_whole_preview_in_check_mode_and_in_a_real_run(ansible, a
     assert "correct-horse" not in play.output + json.dumps(play.results)
 
 
-def test_diff_mode_asks_no_preview_of_an_older_binary(ansible, sandbox):
-    script = f'[ "$1" = --version ] && echo helm-drift 0.2.0 || exec "{BINARY}" "$@"'
-    older = write_script(sandbox.folder / "older", script)
-    (result,) = ansible.play(ansible.helm(drift_binary_path=str(older)) | {"diff": True}).results
-    assert "--show-preview" not in result["command"]
-    assert result["diff"]["prepared"].endswith("settings (added) @@\n")
+def test_helms_error_is_returned_unchanged(ansible, sandbox):
+    sandbox.write("charts/app/templates/stop.yaml", '{{ fail (printf "{%s}" (repeat 999 "x")) }}')
+    (result,) = ansible.play(failing(ansible.helm())).results
+    line = f"Error: execution error at (app/templates/stop.yaml:1:3): {{{'x' * 999}}}\n"
+    assert result["stderr"] == line
+    assert result["msg"].endswith(f"stderr: {line}")
 
 
 def test_a_release_of_plain_helm_is_taken_over_by_one_run_of_the_binary(ansible, sandbox):

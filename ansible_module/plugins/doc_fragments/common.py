@@ -74,7 +74,7 @@ options:
     default: all
     choices:
       all: Everyone's.
-      people: Those made with kubectl, k9s, dashboards and the like. Needs helm-drift 0.3.0.
+      people: Those made with kubectl, k9s, dashboards and the like.
     version_added: 0.3.0
   drift_recreate:
     description:

@@ -1,6 +1,6 @@
 """Words a report for diff mode: `-` is what is there, and `+` what takes its place.
 
-The report has no Secret's values, so neither has the diff.
+The report has no Secret's values and no other credentials, so neither has the diff.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def diff_text(report: dict[str, Any]) -> str:
     lines: list[str] = []
     for release in report["releases"]:
         name = f"{release['namespace']}/{release['name']}"
-        # The module `drift` has no preview, and neither has an older helm-drift.
+        # The module `drift` has no preview.
         preview = release.get("preview") or {}
         lines += _facts(preview)
         drifted = [each for each in release.get("objects", []) if each["state"] != "excused"]
@@ -81,7 +81,7 @@ def _drift(item: dict[str, Any]) -> Iterator[str]:
         if fate:
             note += f"; {_FATES.get(fate, fate)}"
         yield f" {change['path']} ({note})"
-        if fate in ("agreed", "kept") and not change.get("masked"):
+        if fate in ("agreed", "kept") and ("live" in change or not change.get("masked")):
             live = change.get("live")
             yield from (f"   {line}" for line in _lines(live, _is_text(live)))
         else:
@@ -138,10 +138,12 @@ def _field(change: dict[str, Any]) -> Iterator[str]:
 
 
 def _sides(change: dict[str, Any], old_key: str, new_key: str) -> Iterator[str]:
-    if change.get("masked"):
+    old, new = change.get(old_key), change.get(new_key)
+    # A value in which only a credential is replaced is still there to be shown.
+    lacks_side = (old, new).count(None) > (change["type"] != "changed")
+    if change.get("masked") and (lacks_side or old == new):
         yield "   (the values are hidden)"
         return
-    old, new = change.get(old_key), change.get(new_key)
     # Without quotes, "1" and 1 would look the same.
     bare = all(_is_text(side) for side in (old, new) if side is not None)
     lines = difflib.unified_diff(_lines(old, bare), _lines(new, bare), lineterm="")

@@ -8,10 +8,7 @@ from .errors import TaskError
 
 
 def check_or_fix_arguments(options: dict[str, Any]) -> list[str]:
-    """Returns the command and its own arguments.
-
-    An option that is not set gives no flag, which an older helm-drift would refuse.
-    """
+    """Returns the command and its own arguments."""
     fixing = options["state"] == "fixed"
     wanted = {
         "--extra": options["drift_extra"] or (options["drift_prune"] and not fixing),

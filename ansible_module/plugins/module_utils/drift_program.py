@@ -15,8 +15,7 @@ from .errors import TaskError
 if TYPE_CHECKING:
     from .task import Finished, Task
 
-LEAST_VERSION = (0, 1, 0)
-_PREVIEW_VERSION = (0, 3, 0)
+LEAST_VERSION = (0, 3, 0)
 _HOW_TO_INSTALL = (
     "Copy the binary from a helm-drift release archive to a folder on the managed host's PATH, or "
     "run `cargo install --locked --path .` in a checkout of helm-drift. "
@@ -57,10 +56,6 @@ class HelmDrift:
             self._task.warn(printable(warning))
         return done, report
 
-    def has_preview(self) -> bool:
-        """Whether `upgrade` takes `--show-preview`, which an older one would pass on to Helm."""
-        return self._version() >= _PREVIEW_VERSION
-
     def _rule_flags(self) -> list[str]:
         options = self._task.options
         rules = options["drift_rules"] or []
@@ -71,10 +66,9 @@ class HelmDrift:
             path = expand(source) if isinstance(source, str) else self._task.files.yaml(source)
             flags.append(f"--rules={path}")
         flags += [f"--ignore={rule}" for rule in options["drift_ignore"] or []]
-        if options["drift_added"] not in (None, "people"):
-            flags.append(f"--added={options['drift_added']}")
-        if options["drift_changed"] not in (None, "all"):
-            flags.append(f"--changed={options['drift_changed']}")
+        for name in ("added", "changed"):
+            if value := options[f"drift_{name}"]:
+                flags.append(f"--{name}={value}")
         return flags
 
     def _repair_flags(self) -> list[str]:
@@ -88,14 +82,10 @@ class HelmDrift:
         }
         return [flag for flag, is_wanted in wanted.items() if is_wanted]
 
-    def _version(self) -> tuple[int, ...]:
-        """Is empty for a program that is not helm-drift."""
+    def _require_version(self) -> None:
         output = self._task.run(self._path, "--version").stdout
         match = re.match(r"helm-drift (\d+)\.(\d+)\.(\d+)", output)
-        return tuple(map(int, match.groups())) if match else ()
-
-    def _require_version(self) -> None:
-        version = self._version()
+        version = tuple(map(int, match.groups())) if match else ()
         if version < LEAST_VERSION:
             found = "helm-drift " + ".".join(map(str, version)) if version else "another program"
             least = ".".join(map(str, LEAST_VERSION))
@@ -143,7 +133,7 @@ def _parse_report(text: str) -> dict[str, Any] | None:
         return None
     if not isinstance(report, dict) or "schema_version" not in report:
         return None
-    return {"warnings": [], "releases": [], **report}
+    return report
 
 
 def _obstacles(report: dict[str, Any]) -> list[str]:

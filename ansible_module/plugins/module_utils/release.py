@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def deploy(task: Task) -> dict[str, Any]:
     if options["drift_keep_excused"]:
         flags.append("--keep-excused")
     # A dry run has a preview anyway.
-    if task.diff_mode and not task.check_mode and helm_drift.has_preview():
+    if task.diff_mode and not task.check_mode:
         flags.append("--show-preview")
     done, report = helm_drift.run("upgrade", options["release_name"], chart, *flags)
 
@@ -54,8 +55,10 @@ def deploy(task: Task) -> dict[str, Any]:
         "status": status(row, {}, task.check_mode),
     }
     if report.get("code") == "helm_failed":
-        keys["stderr"] = done.stderr or report["msg"]
-        message = helm_failure(report.get("helm_exit_code") or 1, keys["stdout"], report["msg"])
+        # Playbooks match on Helm's own error, so it takes the place of the binary's last line.
+        error = report.get("helm_error") or report["msg"]
+        keys["stderr"] = re.split(r"(?m)^(?:error|Error): ", done.stderr)[0] + error + "\n"
+        message = helm_failure(report.get("helm_exit_code") or 1, keys["stdout"], keys["stderr"])
         raise TaskError(message, changed=report["changed"], drift=report, **keys)
     if not report["failed"] and (task.check_mode or not report["changed"]):
         keys.update(stdout="", stderr="")

@@ -14,7 +14,7 @@ description:
   - It needs neither the chart nor Helm and makes no revision, so it suits releases that a
     pipeline, Flux or Terraform deploys.
 requirements:
-  - helm-drift 0.1.0 or later on the managed host
+  - helm-drift 0.3.0 or later on the managed host
 options:
   release_name:
     description:
@@ -52,7 +52,6 @@ options:
       - Count an object as drift if nothing declares or owns it, and it either carries the release's
         annotations or was made by a person and targets or selects the release's workloads.
       - With O(state=fixed) it stays and fails the task, unless O(drift_prune=true).
-      - Needs helm-drift 0.3.0.
     type: bool
     default: false
     version_added: 0.3.0
@@ -61,14 +60,12 @@ options:
       - Save and delete the objects that O(drift_extra) finds. What may hold data or an address,
         such as a PersistentVolumeClaim, is spared.
       - Implies O(drift_extra), and with O(state=checked) does nothing more.
-      - Needs helm-drift 0.3.0.
     type: bool
     default: false
     version_added: 0.3.0
   drift_crds:
     description:
       - Also compare the definitions in the chart's C(crds) folder, but not those of its subcharts.
-      - Needs helm-drift 0.3.0.
     type: bool
     default: false
     version_added: 0.3.0
@@ -77,7 +74,6 @@ options:
       - Judge a release whose newest revision failed by its hand edits, which are what matches
         neither that revision nor the last deployed one.
       - O(state=fixed) reverts those on which both revisions agree.
-      - Needs helm-drift 0.3.0.
     type: bool
     default: false
     version_added: 0.3.0
@@ -86,7 +82,7 @@ options:
       - Revert only this drift, each item as C([NAMESPACE/]KIND/NAME[:PATH]).
       - The task succeeds once that is reverted, even if other drift leaves RV(drift.in_sync) false.
       - An empty list is an error.
-      - Needs O(state=fixed) and helm-drift 0.3.0.
+      - Needs O(state=fixed).
     type: list
     elements: str
     version_added: 0.3.0
@@ -94,7 +90,6 @@ options:
     description:
       - Roll the workloads that read a ConfigMap or Secret that was repaired.
       - Does nothing with O(state=checked).
-      - Needs helm-drift 0.3.0.
     type: bool
     default: false
     version_added: 0.3.0
