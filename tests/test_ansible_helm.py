@@ -8,9 +8,8 @@ import pytest
 from support.app import App
 from support.loopback import ChartServer
 from support.playbook import Ansible, Spy, checking, failing, shell
-from support.process import BINARY, ROOT
+from support.process import ROOT
 from support.resources import annotated, config_map, deployment, job, merged, secret
-from support.workstation import write_script
 
 SHOP = str(ROOT / "examples/shop")
 EDIT_MEMORY = shell("kubectl set resources deployment app --requests memory=1Gi")

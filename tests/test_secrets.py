@@ -66,3 +66,18 @@ def test_generated_value_that_the_server_quotes_is_hidden(app):
     report = app.declare(*leaky).upgrade(code=1)
     assert "x***" in report.result.stderr
     assert not re.search(r"key \w{20}", report.output)
+
+
+def test_credentials_outside_secrets_are_hidden_in_every_format(sandbox, app):
+    def settings(phrase):
+        text = f"user = shop\npassword = {phrase}-1\n"
+        return config_map(api_token=f"{phrase}-2", url=f"db://shop:{phrase}-3@host", conf=text)
+
+    app.install(settings("declared"))
+    app.edit(SETTINGS, {"data": settings("typed")["data"]})
+    app.declare(settings("next"), settings("new") | {"metadata": {"name": "other"}})
+    for output in ("text", "json", "yaml", "markdown", "html", "junit", "diff"):
+        result = sandbox.drift("diff", "app", app.chart, "-o", output).expect(2)
+        assert not re.search(r"(declared|typed|next|new)-[123]", result.stdout + result.stderr)
+        assert "user = shop" in result.stdout.replace("&#x3D;", "=")
+        assert "***@host" in result.stdout

@@ -103,6 +103,8 @@ pub struct Error {
     pub hint: Option<String>,
     /// Set if Helm is what failed.
     pub helm_exit_code: Option<i32>,
+    /// The error to which [`Self::context`] has added what was attempted.
+    pub cause: Option<Box<Error>>,
 }
 
 impl Error {
@@ -112,6 +114,7 @@ impl Error {
             message: message.into(),
             hint: None,
             helm_exit_code: None,
+            cause: None,
         }
     }
 
@@ -119,8 +122,14 @@ impl Error {
     pub fn context(self, attempt: impl Display) -> Self {
         Self {
             message: format!("{attempt}: {}", self.message),
+            cause: Some(Box::new(self.clone())),
             ..self
         }
+    }
+
+    /// The error as it arose, without what was attempted.
+    pub fn root_cause(&self) -> &Self {
+        self.cause.as_deref().map_or(self, Self::root_cause)
     }
 
     /// Adds a way out, after any that it has.
@@ -145,7 +154,11 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.cause.as_deref()?)
+    }
+}
 
 /// Something that the user should know, and that does not change the exit code.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,6 +166,8 @@ pub struct Warning {
     /// Of several warnings with one topic, a report keeps one.
     pub topic: String,
     pub text: String,
+    /// Whether the text may quote an object or the server, and so must be masked.
+    pub may_quote: bool,
 }
 
 impl From<String> for Warning {
@@ -167,6 +182,15 @@ impl Warning {
         Self {
             topic: topic.into(),
             text: text.into(),
+            may_quote: true,
+        }
+    }
+
+    /// One that quotes nothing and must be shown as it is, such as one that names a backup's file.
+    pub fn verbatim(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        Self {
+            may_quote: false,
+            ..Self::new(topic, text)
         }
     }
 }

@@ -22,6 +22,7 @@ pub struct Findings {
     /// What went wrong beyond any one object.
     pub(super) failure: Option<Reason>,
     pub(super) helm_exit_code: Option<i32>,
+    pub(super) helm_error: Option<String>,
     /// By topic.
     warnings: BTreeMap<String, String>,
     used_rules: BTreeSet<String>,
@@ -83,8 +84,9 @@ impl Findings {
     /// For an error that may quote the release's Secrets.
     pub fn fail_about(&mut self, result: &ReleaseResult, error: &Error) {
         let mask = Mask::new(&result.secrets, &self.visibility);
-        self.failure = Some(mask.reason(error, error.message.contains("Secret")));
+        self.failure = Some(mask.failure(error));
         self.helm_exit_code = error.helm_exit_code;
+        self.helm_error = mask.helm_error(error);
     }
 
     /// For an error that is about no release's content.
@@ -93,7 +95,7 @@ impl Findings {
     }
 
     /// Of several texts on one topic the least is kept, so that the order of answers does not show.
-    pub fn warn(&mut self, Warning { topic, text }: Warning) {
+    pub fn warn(&mut self, Warning { topic, text, .. }: Warning) {
         if self.warnings.get(&topic).is_none_or(|known| text < *known) {
             self.warnings.insert(topic, text);
         }
@@ -104,12 +106,12 @@ impl Findings {
         let mask = Mask::new(&result.secrets, &visibility);
         for warning in &result.warnings {
             // Those about a backup name a file, which must stay whole, and quote nothing.
-            let text = if warning.topic.starts_with("backup ") {
+            let text = if !warning.may_quote || warning.topic.starts_with("backup ") {
                 warning.text.clone()
             } else {
                 mask.text(&warning.text)
             };
-            self.warn(Warning::new(&warning.topic, text));
+            self.warn(Warning::verbatim(&warning.topic, text));
         }
         if let Some(failure) = result
             .upgrade

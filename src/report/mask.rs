@@ -80,6 +80,25 @@ impl<'a> Mask<'a> {
         }
     }
 
+    /// What ended a run. Nothing but its text says which object it quotes, so it may be a Secret.
+    pub fn failure(&self, error: &Error) -> Reason {
+        let mut error = error.clone();
+        if error.code.quotes_server() {
+            error.message = self.finder.scrub_with_short_values(&error.message);
+        }
+        self.reason(&error, false)
+    }
+
+    /// The error that Helm printed, if it is Helm that failed.
+    pub fn helm_error(&self, error: &Error) -> Option<String> {
+        error.helm_exit_code?;
+        let message = &error.root_cause().message;
+        Some(format!(
+            "Error: {}",
+            self.finder.scrub_with_short_values(message)
+        ))
+    }
+
     /// Why the server would refuse an object.
     pub fn refusal(&self, error: &Error, id: &Identity) -> Reason {
         if self.hides_kind_of(id) {

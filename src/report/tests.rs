@@ -177,3 +177,18 @@ fn what_surrounds_a_credential_stays_readable() {
         assert!(masked.contains(text), "{text} in {masked}");
     }
 }
+
+#[test]
+fn helms_error_is_kept_as_it_was_but_for_a_secrets_values() {
+    let mut release = release(&[]);
+    release.secrets.add_plain("4815");
+    let error = Error {
+        helm_exit_code: Some(1),
+        ..Error::new(Code::HelmFailed, "UPGRADE FAILED: got 4815\n  in 148150")
+    };
+    let mut findings = Findings::default();
+    findings.fail_about(&release, &error.context("cannot render").with_hint("wait"));
+    let expected = "Error: UPGRADE FAILED: got ***\n  in 148150";
+    assert_eq!(findings.helm_error.unwrap(), expected);
+    assert!(findings.failure.unwrap().reason.contains("got ***"));
+}

@@ -206,6 +206,9 @@ impl<'a> TextReport<'a> {
                 .revision
                 .map(|revision| format!("revision {revision}")),
             release.chart.clone(),
+            release
+                .is_pending()
+                .then(|| "Helm is working on it".to_owned()),
         ];
         let facts: Vec<_> = facts.into_iter().flatten().collect();
         self.screen

@@ -33,6 +33,9 @@ pub struct Report {
     /// Helm's exit code, if it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_exit_code: Option<i32>,
+    /// Helm's `Error: ...` as it printed it, with what is secret replaced by `***`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_error: Option<String>,
     /// The run was a dry run, so the reported actions were not taken.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
@@ -418,6 +421,12 @@ impl Release {
     pub fn is_unsettled(&self) -> bool {
         let code = self.reason.as_ref().map(|why| why.code);
         self.action.is_none() && matches!(code, Some(Code::ReleaseFailed | Code::ReleasePending))
+    }
+
+    /// Whether Helm is working on it, or was killed while it did.
+    pub fn is_pending(&self) -> bool {
+        let code = self.reason.as_ref().map(|why| why.code);
+        code == Some(Code::ReleasePending)
     }
 
     pub fn notable_objects(&self) -> impl Iterator<Item = &Object> {

@@ -16,6 +16,8 @@ use crate::object::{as_map, base64};
 const MAX_LINES: usize = 60;
 const MAX_LINE_LENGTH: usize = 400;
 const CONTEXT_LINES: usize = 2;
+/// How much of a long line is kept on each side of what differs.
+const CONTEXT_BYTES: usize = 60;
 
 const NOT_SET: &str = "(not set)";
 
@@ -104,17 +106,29 @@ impl Sides {
 
     /// With long lines and long diffs cut, for a person to read.
     pub fn fitted(self) -> Self {
-        let fitted = |line: &str| shortened(line, MAX_LINE_LENGTH).into_owned();
         match self {
-            Self::Short(old, new) => {
-                Self::Short(old.as_deref().map(fitted), new.as_deref().map(fitted))
+            Self::Short(Some(old), Some(new)) => {
+                let [old, new] = around_difference(&old, &new);
+                Self::Short(Some(old), Some(new))
             }
-            Self::Diff(lines) => {
-                let lines = lines.into_iter().map(|line| Line {
-                    text: fitted(&line.text),
-                    ..line
-                });
-                Self::Diff(at_most(lines.collect(), MAX_LINES))
+            Self::Short(old, new) => {
+                let [old, new] = [old, new].map(|side| side.as_deref().map(fitted));
+                Self::Short(old, new)
+            }
+            Self::Diff(mut lines) => {
+                for block in
+                    lines.chunk_by_mut(|a, b| a.sign == b.sign || (a.sign, b.sign) == ('-', '+'))
+                {
+                    let (old, new) =
+                        block.split_at_mut(block.partition_point(|line| line.sign == '-'));
+                    for (old, new) in old.iter_mut().zip(new) {
+                        [old.text, new.text] = around_difference(&old.text, &new.text);
+                    }
+                }
+                for line in &mut lines {
+                    line.text = fitted(&line.text);
+                }
+                Self::Diff(at_most(lines, MAX_LINES))
             }
         }
     }
@@ -135,6 +149,32 @@ impl Sides {
         });
         escaped.collect()
     }
+}
+
+fn fitted(line: &str) -> String {
+    shortened(line, MAX_LINE_LENGTH).into_owned()
+}
+
+/// Two versions of a line, cut and quoted so that their difference shows.
+fn around_difference(old: &str, new: &str) -> [String; 2] {
+    if old != new && old.trim_end() == new.trim_end() {
+        let [old, new] = [old, new].map(|line| Value::from(line).to_string());
+        return around_difference(&old, &new);
+    }
+    if old.len().max(new.len()) <= MAX_LINE_LENGTH {
+        return [old, new].map(str::to_owned);
+    }
+    let is_same = |(a, b): &(u8, u8)| a == b;
+    let head = old.bytes().zip(new.bytes()).take_while(is_same).count();
+    let tail = old.bytes().rev().zip(new.bytes().rev()).take_while(is_same);
+    let tail = tail.count().min(old.len().min(new.len()) - head);
+    [old, new].map(|line| {
+        let start = line.floor_char_boundary(head.saturating_sub(CONTEXT_BYTES));
+        let end = line.ceil_char_boundary(line.len() - tail.saturating_sub(CONTEXT_BYTES));
+        let before = if start > 0 { "… " } else { "" };
+        let after = if end < line.len() { " …" } else { "" };
+        fitted(&format!("{before}{}{after}", &line[start..end]))
+    })
 }
 
 /// A side of [`Sides::Short`] in words.
@@ -314,7 +354,9 @@ mod tests {
     use super::*;
 
     fn shown(kind: &str, old: &Value, new: &Value) -> Vec<String> {
-        let lines = Sides::new(kind == "Secret", [Side::Value(old), Side::Value(new)]).into_lines();
+        let lines = Sides::new(kind == "Secret", [Side::Value(old), Side::Value(new)])
+            .fitted()
+            .into_lines();
         lines
             .iter()
             .map(|line| format!("{}{}", line.sign, line.text))
@@ -340,6 +382,26 @@ mod tests {
             ),
             [" …", " c", " d", "-e", "+E"]
         );
+    }
+
+    #[test]
+    fn a_long_line_is_cut_around_its_difference() {
+        let (filler, kept) = ("é".repeat(500), "é".repeat(30));
+        let expected = [
+            format!("-… {kept}old{kept} …"),
+            format!("+… {kept}new{kept} …"),
+        ];
+        for more in ["", "\nnext"] {
+            let [old, new] =
+                ["old", "new"].map(|word| json!(format!("{filler}{word}{filler}{more}")));
+            assert_eq!(shown("ConfigMap", &old, &new)[..2], expected);
+        }
+    }
+
+    #[test]
+    fn a_space_at_the_end_of_a_line_is_shown() {
+        let lines = shown("ConfigMap", &json!("a\nb"), &json!("a \nb"));
+        assert_eq!(lines, ["-\"a\"", "+\"a \"", " b"]);
     }
 
     #[test]

@@ -143,16 +143,20 @@ impl SecretFinder {
             return text.to_owned();
         }
         // A message quotes a value without its name, so even a short one is looked for, as a word.
-        let is_word = |copy: &Range<usize>| {
-            let is_in_word = |c: char| c.is_alphanumeric() || "-_/".contains(c);
-            !text[..copy.start].ends_with(is_in_word) && !text[copy.end..].starts_with(is_in_word)
-        };
         let copies = self.of_credentials.copies(text, MIN_LENGTH_NEARBY);
         let found = copies
-            .filter(|copy| is_distinctive(&text[copy.clone()]) || is_word(copy))
+            .filter(|copy| is_distinctive(&text[copy.clone()]) || is_word(text, copy))
             .chain(self.of_secrets.copies(text, min_length))
             .chain(find_in_text(text));
         with_stars(text, found.collect(), &mut |_| "")
+    }
+
+    /// Like [`Self::scrub`], and also replaces a Secret's short values where they stand as words.
+    pub fn scrub_with_short_values(&self, text: &str) -> String {
+        let text = self.scrub(text, MIN_LENGTH_ANYWHERE);
+        let copies = self.of_secrets.copies(&text, MIN_LENGTH_NEARBY);
+        let words = copies.filter(|copy| is_word(&text, copy));
+        with_stars(&text, words.collect(), &mut |_| "")
     }
 
     fn credentials_and_copies(
@@ -166,6 +170,12 @@ impl SecretFinder {
         found.extend(copies.filter(|copy| is_distinctive(&text[copy.clone()])));
         found
     }
+}
+
+/// Whether the `part` of a text is no part of a longer word, name or path.
+fn is_word(text: &str, part: &Range<usize>) -> bool {
+    let is_in_word = |c: char| c.is_alphanumeric() || "-_/".contains(c);
+    !text[..part.start].ends_with(is_in_word) && !text[part.end..].starts_with(is_in_word)
 }
 
 /// Whether a credential is unlikely to occur by chance. To hide the password `postgres` in the image

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::credentials::{find_in_text, is_credential, replace_scalars};
 use super::search::{MIN_LENGTH_ANYWHERE, MIN_LENGTH_NEARBY, Search, spellings_of_encoded};
 use super::variables::SecretVariables;
-use crate::object::{Identity, base64, plain_text};
+use crate::object::{Identity, annotation, base64, plain_text};
 
 /// What is secret in a release.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +54,11 @@ impl SecretValues {
             malformed => self.add_malformed(malformed),
         }
         self.add_malformed(&secret["stringData"]);
+        // It may have earlier values, and the server quotes it along with the rest of the object.
+        let applied = annotation(secret, "kubectl.kubernetes.io/last-applied-configuration");
+        if let Some(applied) = applied.and_then(|json| serde_json::from_str(json).ok()) {
+            self.add_secret(&applied);
+        }
     }
 
     /// A value that a template did not quote, such as JSON, is read as a map or a list. The server

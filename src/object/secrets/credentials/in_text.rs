@@ -35,8 +35,8 @@ pub fn find_in_text(text: &str) -> Vec<Range<usize>> {
     let mut position = 0;
     while let Some(word) = next_word(text, position) {
         let (before, name, after) = (&text[..word.start], &text[word.clone()], &text[word.end..]);
-        let credential = if after.starts_with("://") {
-            in_url(&after[3..]).map(|range| shifted(range, word.end + 3))
+        let credential = if let Some(rest) = after.strip_prefix("://") {
+            in_url(rest).map(|range| shifted(range, word.end + 3))
         } else if name == "PRIVATE" {
             private_key(after).map(|range| shifted(range, word.end))
         } else if is_token(name) {
@@ -109,7 +109,7 @@ fn in_url(rest: &str) -> Option<Range<usize>> {
     (!user.contains('/') && !is_port && is_literal(password)).then_some(user.len() + 1..end)
 }
 
-/// In what follows the user of `user:password@tcp(host)`, as Go's MySQL driver takes it.
+/// In what follows the user of `user:password@tcp(host)`, the address of a database in Go.
 fn in_go_address(after: &str) -> Option<Range<usize>> {
     let rest = after.strip_prefix(':')?;
     let end = length_until(rest, ":(");
