@@ -10,6 +10,7 @@ mod format;
 mod json;
 mod junit;
 mod mask;
+pub mod overview;
 mod page;
 mod prometheus;
 mod screen;

@@ -52,9 +52,13 @@ impl Event {
     pub fn to_text(&self, context: &RenderContext<'_>) -> String {
         let mut text = TextReport::new(context, context.width, false);
         let style = match self.kind {
-            EventKind::Drifted => NOTABLE,
             EventKind::Unknown => BAD,
-            EventKind::Ready | EventKind::Resolved | EventKind::Repaired => GOOD,
+            kind if [EventKind::Ready, EventKind::Resolved, EventKind::Repaired]
+                .contains(&kind) =>
+            {
+                GOOD
+            }
+            _ => NOTABLE,
         };
         let release = self
             .release
