@@ -99,13 +99,22 @@ impl SecretValues {
 
     /// Whether `text` is one of the values or, unless it is very short, a part of one.
     pub fn contain(&self, text: &str) -> bool {
+        self.contain_any(&[text])
+    }
+
+    /// Like [`Self::contain`] for each of the `texts`, in one pass over the values.
+    pub fn contain_any(&self, texts: &[&str]) -> bool {
+        let parts = Search::new(texts.iter().copied().map(str::to_owned).collect());
+        let texts: BTreeSet<_> = texts.iter().copied().collect();
         let is_in_secret = |encoded: &String| {
             let bytes = base64::decode(encoded).unwrap_or_default();
             let plain = String::from_utf8_lossy(&bytes);
-            [encoded.as_str(), plain.trim()].contains(&text)
-                || (text.len() >= MIN_LENGTH_NEARBY && plain.contains(text))
+            texts.contains(encoded.as_str())
+                || texts.contains(plain.trim())
+                || parts.copies(&plain, MIN_LENGTH_NEARBY).next().is_some()
         };
-        self.credentials.contains(text) || self.encoded.iter().any(is_in_secret)
+        texts.iter().any(|text| self.credentials.contains(*text))
+            || self.encoded.iter().any(is_in_secret)
     }
 
     pub fn extend(&mut self, other: Self) {
