@@ -1,11 +1,9 @@
 """Every format says the same, can be read by its consumer and keeps Secrets to itself."""
 
 import json
-import os
 import re
 import unicodedata
 from base64 import b64encode
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -26,12 +24,12 @@ from support.resources import (
     service,
     to_yaml,
 )
+from support.snapshots import assert_snapshot, steady
 from support.terminal import on_terminal
 from support.verdicts import check, error_line, objects, schema
 
-FORMATS = ["text", "json", "yaml", "markdown", "html", "junit", "prometheus"]
-WITH_VALUES = [name for name in FORMATS if name != "prometheus"]
-SNAPSHOTS = Path(__file__).with_name("snapshots")
+FORMATS = ["text", "summary", "json", "yaml", "markdown", "html", "junit", "prometheus"]
+WITH_VALUES = [name for name in FORMATS if name not in ("summary", "prometheus")]
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 CONF = "".join(f"option{number} on\n" for number in range(20))
@@ -94,27 +92,13 @@ def test_every_format_for_people_has_the_change_and_the_excuse(box, output):
     assert "HorizontalPodAutoscaler web" in text
 
 
-def stable(box, text):
-    text = text.replace(box.namespace, "test-00000000").replace(box.env["KUBECONFIG"], "KUBECONFIG")
-    text = re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "TIME", text)
-    return re.sub(r"\d+ (second|minute)s? ago", "AGE ago", text)
-
-
-def assert_snapshot(name, text):
-    """With UPDATE_SNAPSHOTS=1, the file is written instead."""
-    file = SNAPSHOTS / name
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        file.write_text(text)
-    assert text == file.read_text()
-
-
 @pytest.mark.parametrize(
     ("name", "arguments", "code"),
     [("drifted", [], 1), ("in-sync", ["quiet"], 0), ("read-only", ["shop", "--read-only"], 2)],
 )
 def test_text_report(box, name, arguments, code):
     result = box.drift("check", *arguments).expect(code)
-    assert_snapshot(f"{name}.txt", stable(box, f"{result.stdout}--- stderr\n{result.stderr}"))
+    assert_snapshot(f"{name}.txt", steady(box, f"{result.stdout}--- stderr\n{result.stderr}"))
 
 
 def test_table_means_text(box):
@@ -126,7 +110,7 @@ def test_colour_is_for_a_terminal_that_wants_it(box):
     plain = on_terminal(box, "check", "shop", NO_COLOR="1")
     assert COLOUR.search(coloured)
     assert "\x1b" not in plain
-    assert stable(box, COLOUR.sub("", coloured)) == stable(box, plain)
+    assert steady(box, COLOUR.sub("", coloured)) == steady(box, plain)
     assert "\x1b" not in on_terminal(box, "check", "shop", "-o", "json")
 
 
@@ -269,7 +253,7 @@ def leaks(result):
 def test_secrets_appear_in_no_report_and_no_log(box, vault, output):
     result = box.drift("check", *vault, "-o", output, "--debug").expect(2)
     assert leaks(result) == []
-    assert output == "prometheus" or "data.password" in result.stdout
+    assert output not in WITH_VALUES or "data.password" in result.stdout
 
 
 def test_secrets_reach_neither_a_template_nor_the_disk(box, vault):

@@ -1,8 +1,6 @@
 //! The flags that the commands in a report repeat. They must reach the same cluster, and accept the
 //! same differences, whenever and wherever they are pasted.
 
-use std::path::PathBuf;
-
 use clap::ValueEnum;
 
 use super::common_flags::CommonFlags;
@@ -10,6 +8,8 @@ use super::environment::{is_helm_plugin, variable};
 use super::global_flags::GlobalFlags;
 use crate::report::Invocation;
 use crate::verdict::{AddedBy, ChangedBy};
+
+const FLAGS_WITH_PATHS: &[&str] = &["--kube-ca-file", "--kubeconfig", "--manifest", "--rules"];
 
 /// `context` is the one that the run used. A token is left out, since it is secret.
 pub fn invocation(
@@ -27,12 +27,7 @@ pub fn invocation(
         .added
         .to_possible_value()
         .filter(|_| common.added != AddedBy::People);
-    let paths = |paths: &[PathBuf]| {
-        paths
-            .iter()
-            .map(|path| path.display().to_string())
-            .collect()
-    };
+    let rules = common.rules.iter().map(|path| path.display().to_string());
     let with_values: [(&str, Vec<String>); _] = [
         ("--kubeconfig", Vec::from_iter(kubeconfig)),
         ("--kube-context", Vec::from_iter(context)),
@@ -58,7 +53,7 @@ pub fn invocation(
             Vec::from_iter(global.kube_as_user.clone()),
         ),
         ("--kube-as-group", global.kube_as_group.clone()),
-        ("--rules", paths(&common.rules)),
+        ("--rules", rules.collect()),
         ("--ignore", common.ignore.clone()),
         (
             "--added",
@@ -69,13 +64,21 @@ pub fn invocation(
             Vec::from_iter((common.changed == ChangedBy::People).then(|| "people".to_owned())),
         ),
     ];
-    let mut flags = Vec::new();
+    let mut flags = scope_flags;
     for (name, values) in with_values {
         flags.extend(
             values
                 .into_iter()
                 .flat_map(|value| [name.to_owned(), value]),
         );
+    }
+    for at in 1..flags.len() {
+        if FLAGS_WITH_PATHS.contains(&flags[at - 1].as_str())
+            && flags[at] != "-"
+            && let Ok(absolute) = std::path::absolute(&flags[at])
+        {
+            flags[at] = absolute.display().to_string();
+        }
     }
     Invocation {
         program: if is_helm_plugin() {
@@ -84,6 +87,5 @@ pub fn invocation(
             "helm-drift"
         },
         flags,
-        scope_flags,
     }
 }

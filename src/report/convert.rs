@@ -224,9 +224,11 @@ fn unknown_objects(release: &Release) -> Option<Reason> {
     } else {
         String::new()
     };
-    let cause = &first.reason.as_ref()?.reason;
+    let why = first.reason.as_ref()?;
+    let cause = &why.reason;
     Some(Reason {
         reason: format!("cannot check {}{others}: {cause}", first.id.title(release)),
         code: Code::UnknownObjects,
+        hint: why.hint.clone(),
     })
 }

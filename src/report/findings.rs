@@ -6,11 +6,12 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::convert::Converter;
+use super::hide::hide;
 use super::mask::{Mask, Visibility};
 use super::types::{Goal, Reason, Release};
 use crate::model::{Error, ReleaseResult, Warning};
-use crate::rules::Rules;
 use crate::rules::accepting::NewRule;
+use crate::rules::{Address, Rules};
 
 /// What a command has found so far. A result is converted as it comes, which frees its objects.
 #[derive(Debug, Default)]
@@ -28,6 +29,8 @@ pub struct Findings {
     used_rules: BTreeSet<String>,
     unused_rules: Vec<String>,
     pub(super) goal: Goal,
+    /// A long preview is not folded.
+    pub is_full: bool,
     pub(super) file: Option<String>,
     pub(super) rules: Vec<Value>,
 }
@@ -37,16 +40,6 @@ impl From<Error> for Findings {
         let mut findings = Self::default();
         findings.fail(&error);
         findings
-    }
-}
-
-impl From<&Error> for Reason {
-    /// For an error that is about no release's content, and so needs no mask.
-    fn from(error: &Error) -> Self {
-        Self {
-            reason: error.to_string(),
-            code: error.code,
-        }
     }
 }
 
@@ -132,6 +125,16 @@ impl Findings {
         });
     }
 
+    /// Adds a preview without the changes that the `hidden` addresses name.
+    #[allow(dead_code)]
+    pub fn add_preview(&mut self, mut result: ReleaseResult, hidden: &[Address]) {
+        let hidden_changes = hide(&mut result, hidden);
+        self.add(&result);
+        if let Some(release) = self.releases.last_mut() {
+            release.hidden_changes = hidden_changes;
+        }
+    }
+
     /// Takes in what was found in one of several clusters. What failed there makes that one unknown.
     pub fn add_cluster(&mut self, name: &str, other: Self) {
         let releases = other.releases.into_iter().map(|release| Release {
@@ -151,6 +154,7 @@ impl Findings {
             ));
         }
         self.used_rules.extend(other.used_rules);
+        self.is_full |= other.is_full;
     }
 
     /// To be called once every release has been added.

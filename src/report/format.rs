@@ -10,6 +10,7 @@ pub enum Format {
     #[default]
     #[value(alias = "table")]
     Text,
+    Summary,
     Json,
     Yaml,
     Markdown,
@@ -19,7 +20,13 @@ pub enum Format {
     Diff,
 }
 
-/// The text format always has colour codes. The caller strips them if they are not wanted.
+impl Format {
+    pub fn is_for_terminal(self) -> bool {
+        matches!(self, Self::Text | Self::Summary)
+    }
+}
+
+/// A format for a terminal always has colour codes. The caller strips them if they are not wanted.
 pub fn render(
     report: &Report,
     format: Format,
@@ -27,6 +34,7 @@ pub fn render(
 ) -> Result<String, String> {
     Ok(match format {
         Format::Text => text::render(report, context),
+        Format::Summary => text::summary(report, context),
         Format::Json => json::render(report),
         Format::Yaml => emit::render(&json::value(report)),
         Format::Markdown => page::markdown(report, context)?,

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::cards::{self, Card};
+use super::gist;
 use super::types::{Object, ObjectState, Release, Report};
 use super::values::{self, Sides};
 use super::words::{WHOLE_OBJECT, markup, word};
@@ -128,7 +129,7 @@ fn cases(report: &Report, release: &Release) -> Vec<TestCase> {
         details: String::new(),
     };
     let is_needed = whole.outcome.as_ref().is_none_or(|(tag, _)| !is_told(tag));
-    let facts = cards::facts(release)
+    let facts = gist::facts(release)
         .into_iter()
         .map(|(label, details)| TestCase {
             name: label.into(),

@@ -72,12 +72,13 @@ impl<'a> Mask<'a> {
     /// Servers and Helm quote what they refuse.
     pub fn reason(&self, error: &Error, is_about_secret: bool) -> Reason {
         let may_quote_secret = error.code.quotes_server() || error.code == Code::Held;
-        let text =
-            one_line(&self.text_about(is_about_secret && may_quote_secret, &error.to_string()));
-        Reason {
-            reason: shortened(&without_dumps(&text), MAX_REASON_LENGTH).into_owned(),
-            code: error.code,
-        }
+        let scrub =
+            |text: &str| one_line(&self.text_about(is_about_secret && may_quote_secret, text));
+        let message = without_dumps(&scrub(&error.message));
+        Reason::from(&Error {
+            hint: error.hint.as_deref().map(scrub),
+            ..Error::new(error.code, shortened(&message, MAX_REASON_LENGTH))
+        })
     }
 
     /// What ended a run. Nothing but its text says which object it quotes, so it may be a Secret.

@@ -7,6 +7,8 @@ mod convert_preview;
 mod event;
 mod findings;
 mod format;
+mod gist;
+mod hide;
 mod json;
 mod junit;
 mod mask;
@@ -33,6 +35,7 @@ pub use self::screen::wrap;
 pub use self::suggestions::Invocation;
 pub use self::template::Template;
 pub use self::types::{Goal, Object, Release, Report, Subcommand};
+pub use self::words::split_hint;
 
 #[cfg(test)]
 mod tests;

@@ -9,18 +9,18 @@ use super::words::shell_word;
 use crate::model::Code;
 use crate::object::text::printable;
 
+const MAX_COMMANDS: usize = 2;
+
 /// How this run was started, as far as another command must repeat it.
 #[derive(Default)]
 pub struct Invocation {
     pub program: &'static str,
-    /// The flags that select the cluster and the rules.
+    /// The flags that select the objects, the cluster and the rules.
     pub flags: Vec<String>,
-    /// Those that `adopt` does not take, such as `--manifest` and `--extra`.
-    pub scope_flags: Vec<String>,
 }
 
 pub struct Suggestion {
-    pub purpose: &'static str,
+    pub purpose: String,
     /// One for each namespace. Each is a list of words that are quoted for a shell.
     pub commands: Vec<Vec<String>>,
 }
@@ -33,17 +33,15 @@ struct Offer {
     command: &'static str,
     arguments: &'static [&'static str],
     applies: fn(&Release, &Object) -> bool,
-    /// It is offered only if the drift is in one namespace, to keep the list short.
-    is_minor: bool,
 }
 
+/// The first that apply are made.
 const OFFERS: &[Offer] = &[
     Offer {
         purpose: "To revert the drift",
         command: "fix",
         arguments: &[],
         applies: is_revertible,
-        is_minor: false,
     },
     Offer {
         purpose: "To revert the hand edits of a failed release",
@@ -56,51 +54,30 @@ const OFFERS: &[Offer] = &[
                 .is_some_and(|why| why.code == Code::ReleaseFailed)
                 && has_revertible_drift(object)
         },
-        is_minor: false,
     },
     Offer {
         purpose: "To see what deleting the extra objects would do",
         command: "fix",
         arguments: &["--prune", "--dry-run"],
         applies: |release, object| is_open(release, object) && object.state == ObjectState::Extra,
-        is_minor: false,
     },
     Offer {
-        purpose: "To decide about each change",
+        purpose: "To revert, accept or hold each change",
         command: "fix",
         arguments: &["--interactive"],
         applies: is_revertible,
-        is_minor: false,
     },
     Offer {
         purpose: "To accept it",
         command: "accept",
         arguments: &["--into", "drift-rules.yaml"],
         applies: is_open,
-        is_minor: true,
-    },
-    Offer {
-        purpose: "To hold it for a day",
-        command: "hold",
-        arguments: &["--for", "1d", "--reason", "TEXT"],
-        applies: |release, object| is_open(release, object) && !object.changes.is_empty(),
-        is_minor: true,
-    },
-    Offer {
-        purpose: "To move it into the values",
-        command: "adopt",
-        arguments: &["CHART"],
-        applies: |release, object| {
-            !release.is_unsettled() && release.name.is_some() && !object.changes.is_empty()
-        },
-        is_minor: true,
     },
     Offer {
         purpose: "To end the holds",
         command: "unhold",
         arguments: &[],
         applies: |_, object| object.hold.is_some(),
-        is_minor: true,
     },
 ];
 
@@ -125,25 +102,34 @@ impl Invocation {
         if report.subcommand != Subcommand::Check {
             return Vec::new();
         }
-        let is_in_one_namespace = by_namespace(report, |_, object| object.is_drifted()).len() == 1;
-        let suggest = |offer: &Offer| {
-            let mut places = by_namespace(report, offer.applies);
-            // `adopt` takes one release, and questions need stdin.
-            places.retain(|_, names| offer.command != "adopt" || names.len() == 1);
-            let lacks_stdin = offer.arguments == ["--interactive"]
-                && self.scope_flags.iter().any(|word| word == "-");
+        self.suggestions_for(&report.releases)
+    }
+
+    pub fn suggestions_for(&self, releases: &[Release]) -> Vec<Suggestion> {
+        let reads_stdin = self.flags.iter().any(|word| word == "-");
+        let (mut suggestions, mut room) = (Vec::new(), MAX_COMMANDS);
+        for offer in OFFERS {
+            let places = by_namespace(releases, offer.applies);
+            let needs_stdin = offer.arguments.contains(&"--interactive");
+            let fits = places.len() <= room || suggestions.is_empty();
+            if places.is_empty() || !fits || (needs_stdin && reads_stdin) {
+                continue;
+            }
+            let mut purpose = offer.purpose.to_owned();
+            if places.len() > room {
+                purpose = format!(
+                    "{purpose} in the first {room} of {} namespaces",
+                    places.len()
+                );
+            }
+            let places = places.iter().take(room);
             let commands: Vec<_> = places
-                .iter()
                 .map(|(place, names)| self.command(offer, *place, names))
                 .collect();
-            let is_offered =
-                !commands.is_empty() && !lacks_stdin && (is_in_one_namespace || !offer.is_minor);
-            is_offered.then_some(Suggestion {
-                purpose: offer.purpose,
-                commands,
-            })
-        };
-        OFFERS.iter().filter_map(suggest).collect()
+            room -= commands.len();
+            suggestions.push(Suggestion { purpose, commands });
+        }
+        suggestions
     }
 
     fn command(
@@ -152,8 +138,6 @@ impl Invocation {
         (cluster, namespace): Place<'_>,
         names: &[&str],
     ) -> Vec<String> {
-        let scope_flags = self.scope_flags.iter().filter(|_| offer.command != "adopt");
-        let flags = scope_flags.chain(&self.flags).map(String::as_str);
         let words = self
             .program
             .split(' ')
@@ -167,7 +151,7 @@ impl Invocation {
                     .into_iter()
                     .flat_map(|name| ["--kube-context", name]),
             )
-            .chain(flags);
+            .chain(self.flags.iter().map(String::as_str));
         words
             .map(|word| shell_word(&printable(word)).into_owned())
             .collect()
@@ -176,11 +160,11 @@ impl Invocation {
 
 /// The names of the releases that have an object to which something `applies`.
 fn by_namespace(
-    report: &Report,
+    releases: &[Release],
     applies: fn(&Release, &Object) -> bool,
 ) -> BTreeMap<Place<'_>, Vec<&str>> {
     let mut places: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-    for release in &report.releases {
+    for release in releases {
         if release
             .objects
             .iter()

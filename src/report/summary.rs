@@ -2,8 +2,8 @@
 
 use super::findings::Findings;
 use super::types::{Goal, Object, ObjectState, Reason, Release, Report, Subcommand};
-use super::words::word;
-use crate::model::{Action, Cause, Code, Decision, ReleaseAction, State};
+use super::words::{split_hint, word};
+use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::text::{count, one_line};
 
 impl Report {
@@ -15,6 +15,7 @@ impl Report {
             helm_exit_code,
             helm_error,
             goal,
+            is_full,
             file,
             rules,
             ..
@@ -51,7 +52,6 @@ impl Report {
             (None, _) => drift_line(&releases, subcommand, dry_run),
         };
         Self {
-            schema_version: 1,
             changed: if subcommand == Subcommand::Check {
                 drifted
             } else {
@@ -64,6 +64,7 @@ impl Report {
                     .all(|release| release.end_state == State::InSync),
             failed: failure.is_some(),
             msg: one_line(&msg),
+            hint: failure.as_ref().and_then(|why| why.hint.clone()),
             code: failure.map(|why| why.code),
             helm_exit_code,
             helm_error,
@@ -74,6 +75,7 @@ impl Report {
             releases,
             subcommand,
             goal,
+            is_full,
         }
     }
 
@@ -102,17 +104,16 @@ fn first_unknown(releases: &[Release]) -> Option<Reason> {
         .objects
         .iter()
         .find(|object| object.action == Some(Action::Failed));
-    let (code, cause) = match (
-        failed.and_then(|object| Some((object, object.reason.as_ref()?))),
-        &release.reason,
-    ) {
-        (Some((object, why)), _) => (
-            why.code,
-            format!("cannot repair {}: {}", object.id.title(release), why.reason),
+    let (lead, why) = match failed.and_then(|object| Some((object, object.reason.as_ref()?))) {
+        Some((object, why)) => (
+            format!("cannot repair {}: ", object.id.title(release)),
+            Some(why),
         ),
-        (None, Some(why)) => (why.code, why.reason.clone()),
-        (None, None) => (Code::UnknownObjects, "its state is unknown".to_owned()),
+        None => (String::new(), release.reason.as_ref()),
     };
+    let (cause, hint) = why.map_or(("its state is unknown", None), |why| {
+        split_hint(&why.reason, why.hint.as_deref())
+    });
     let others = match unknown.count() {
         0 => String::new(),
         more if releases.iter().any(|release| release.is_whole_cluster) => {
@@ -120,10 +121,11 @@ fn first_unknown(releases: &[Release]) -> Option<Reason> {
         }
         more => format!(" (and {})", count(more, "more release")),
     };
-    Some(Reason {
-        reason: format!("{}: {cause}{others}", release.title()),
-        code,
-    })
+    let code = why.map_or(Code::UnknownObjects, |why| why.code);
+    Some(Reason::from(&Error {
+        hint: hint.map(str::to_owned),
+        ..Error::new(code, format!("{}: {lead}{cause}{others}", release.title()))
+    }))
 }
 
 fn drift_line(releases: &[Release], subcommand: Subcommand, dry_run: bool) -> String {
@@ -230,6 +232,10 @@ fn upgrade_line(release: &Release, dry_run: bool) -> String {
     });
     let causes = causes.collect::<Vec<_>>().join(" and ");
     let done = match (release.action.unwrap_or(ReleaseAction::None), dry_run) {
+        (ReleaseAction::None, _) if release.hidden_changes > 0 && !release.is_notable() => {
+            let hidden = count(release.hidden_changes, "change");
+            format!("{title} differs only by the {hidden} that --hide leaves out")
+        }
         (ReleaseAction::None, _) if release.end_state == State::InSync => {
             format!("{title} is up to date and in sync at revision {revision}")
         }

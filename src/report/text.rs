@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use anstyle::Style;
+
 use super::cards::{self, Card};
 use super::context::RenderContext;
 use super::event::{Event, EventKind};
 use super::findings::Findings;
+use super::gist;
 use super::screen::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN, Screen};
-use super::types::{Change, Object, ObjectRef, Release, Report, Subcommand};
+use super::suggestions::Suggestion;
+use super::types::{Change, Object, ObjectRef, Reason, Release, Report, Subcommand};
 use super::values::{self, Sides};
-use super::words::{WHOLE_OBJECT, word};
+use super::words::{WHOLE_OBJECT, split_hint, word};
 use crate::manifest::emit;
 use crate::model::{Code, State};
 use crate::object::Identity;
@@ -17,11 +21,25 @@ use crate::object::path::Path;
 use crate::object::text::count;
 
 const MAX_CHANGES: usize = 50;
+/// A preview of more lines is folded.
+const MAX_UNFOLDED_LINES: usize = 200;
 
 struct TextReport<'a> {
     screen: Screen,
     context: &'a RenderContext<'a>,
     is_dry_run: bool,
+    detail: Detail,
+    /// How many lines [`Detail::Folded`] has left out.
+    folded_lines: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Full,
+    /// Without the bodies of whole objects, and without checksums.
+    Folded,
+    /// One line for each object.
+    Summary,
 }
 
 pub fn render(report: &Report, context: &RenderContext<'_>) -> String {
@@ -30,7 +48,15 @@ pub fn render(report: &Report, context: &RenderContext<'_>) -> String {
         .iter()
         .find_map(|release| release.adoption.as_ref());
     let Some(adoption) = adoption.filter(|_| report.file.is_none()) else {
-        return TextReport::new(context, context.width, report.dry_run).all(report);
+        let text = with_detail(report, context, Detail::Full);
+        let is_preview = report
+            .releases
+            .iter()
+            .any(|release| release.preview.is_some());
+        if is_preview && !report.is_full && text.lines().count() > MAX_UNFOLDED_LINES {
+            return with_detail(report, context, Detail::Folded);
+        }
+        return text;
     };
     // The whole output is a values file, with the report as its comments.
     let width = context.width.map(|width| width.saturating_sub(2));
@@ -45,6 +71,15 @@ pub fn render(report: &Report, context: &RenderContext<'_>) -> String {
     comments
         + "#\n# Give these after the release's other values.\n"
         + &emit::render(&adoption.values)
+}
+
+pub fn summary(report: &Report, context: &RenderContext<'_>) -> String {
+    with_detail(report, context, Detail::Summary)
+}
+
+fn with_detail(report: &Report, context: &RenderContext<'_>, detail: Detail) -> String {
+    let text = TextReport::new(context, context.width, report.dry_run);
+    TextReport { detail, ..text }.all(report)
 }
 
 impl Event {
@@ -110,6 +145,7 @@ impl Findings {
                 .iter()
                 .filter(|change| path.starts_with(&change.path));
             if let Some(change) = around.max_by_key(|change| change.path.len()) {
+                text.author(change);
                 text.change(object, change);
             }
             text.remarks(object);
@@ -124,6 +160,8 @@ impl<'a> TextReport<'a> {
             screen: Screen::new(width),
             context,
             is_dry_run,
+            detail: Detail::Full,
+            folded_lines: 0,
         }
     }
 
@@ -135,7 +173,15 @@ impl<'a> TextReport<'a> {
         for release in &notable {
             self.release(report, release);
         }
-        self.excused(report);
+        if self.folded_lines > 0 {
+            let lines = count(self.folded_lines, "line");
+            let text =
+                format!("{lines} of whole objects and checksums are folded; --full shows them");
+            self.screen.prose(0, DIM, &text);
+        }
+        if self.detail != Detail::Summary {
+            self.excused(report);
+        }
         if !quiet.is_empty() && (report.failed || !notable.is_empty()) {
             let releases = count(
                 quiet.len(),
@@ -166,20 +212,14 @@ impl<'a> TextReport<'a> {
             self.screen
                 .prose(0, PLAIN, "This was a dry run, and nothing was changed.");
         }
-        for (index, suggestion) in self
-            .context
-            .invocation
-            .suggestions(report)
-            .iter()
-            .enumerate()
-        {
-            if index == 0 {
-                self.screen.blank();
-            }
-            self.screen
-                .prose(0, PLAIN, &format!("{}:", suggestion.purpose));
-            for command in &suggestion.commands {
-                self.screen.command(2, command);
+        let suggestions = self.context.invocation.suggestions(report);
+        if !suggestions.is_empty() && self.detail != Detail::Summary {
+            self.screen.blank();
+            for Suggestion { purpose, commands } in suggestions {
+                self.screen.prose(0, PLAIN, &format!("{purpose}:"));
+                for command in &commands {
+                    self.screen.command(2, command);
+                }
             }
         }
         self.screen.text
@@ -228,28 +268,69 @@ impl<'a> TextReport<'a> {
             } else {
                 PLAIN
             };
-            self.screen.prose(2, style, &why.reason);
+            self.reason(2, style, why);
         }
-        for object in release.notable_objects() {
-            self.object(release, object);
+        let counts = gist::counts(release).map(|text| ("Objects", text));
+        for (label, text) in gist::facts(release).into_iter().chain(counts) {
+            let label = format!("{:15}", format!("{label}:"));
+            self.screen.labelled(2, (BOLD, &label), PLAIN, &text);
         }
-        if self.is_dry_run || release.adoption.is_some() || release.preview.is_some() {
-            for card in cards::of_chart(report, release) {
-                self.card(card);
+        let shows_chart =
+            self.is_dry_run || release.adoption.is_some() || release.preview.is_some();
+        if self.detail == Detail::Summary {
+            self.object_lines(release);
+        } else {
+            for object in release.notable_objects() {
+                self.object(release, object);
             }
-        }
-        for (index, (label, text)) in cards::facts(release).iter().enumerate() {
-            if index == 0 {
-                self.screen.blank();
+            if shows_chart {
+                self.cards(cards::of_chart(report, release));
             }
-            self.screen.labelled(
-                2,
-                (BOLD, &format!("{:14}", format!("{label}:"))),
-                PLAIN,
-                text,
-            );
         }
         self.screen.blank();
+    }
+
+    /// One line for each object, with both its drift and what the chart does to it.
+    fn object_lines(&mut self, release: &Release) {
+        let mut lines: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for object in release.notable_objects() {
+            let status = values::status(object, self.is_dry_run);
+            lines.entry(&object.id).or_default().push(status);
+        }
+        let hooks = release
+            .preview
+            .iter()
+            .flat_map(|preview| &preview.hook_changes);
+        for object in release.chart_changes.iter().chain(hooks) {
+            let status = match (&object.refusal, object.kept) {
+                (Some(_), _) => values::deed("refused", self.is_dry_run),
+                (None, true) => format!("dropped, and {}", values::deed("kept", self.is_dry_run)),
+                (None, false) => values::deed(object.r#type, self.is_dry_run),
+            };
+            lines.entry(&object.id).or_default().push(status);
+        }
+        if release.preview.is_some() {
+            self.screen.blank();
+        }
+        for (id, statuses) in lines {
+            self.screen
+                .heading(2, &id.title(release), NOTABLE, &statuses.join("; "));
+        }
+    }
+
+    fn reason(&mut self, indent: usize, style: Style, why: &Reason) {
+        // In a log, one line keeps the two together.
+        let is_terminal = self.context.width.is_some();
+        let hint = if is_terminal {
+            why.hint.as_deref()
+        } else {
+            None
+        };
+        let (message, hint) = split_hint(&why.reason, hint);
+        self.screen.prose(indent, style, message);
+        if let Some(hint) = hint {
+            self.screen.labelled(indent, (BOLD, "hint: "), PLAIN, hint);
+        }
     }
 
     fn object(&mut self, release: &Release, object: &Object) {
@@ -271,18 +352,30 @@ impl<'a> TextReport<'a> {
                 .map(|key| key.key.as_str())
                 .collect()
         };
-        for change in object.changes.iter().take(MAX_CHANGES) {
-            self.change(object, change);
-            self.adopted_keys(6, &keys(Some(&change.path)));
+        // Changes without a known author come first, so that they stand under nobody's name.
+        let mut changes: Vec<_> = object.changes.iter().take(MAX_CHANGES).collect();
+        changes.sort_by_key(|change| (&change.by, &change.at));
+        for alike in changes.chunk_by(|a, b| (&a.by, &a.at) == (&b.by, &b.at)) {
+            self.author(alike[0]);
+            for change in alike {
+                self.change(object, change);
+                self.adopted_keys(6, &keys(Some(&change.path)));
+            }
         }
         self.adopted_keys(4, &keys(None));
         self.more_changes(object.changes.len());
         self.remarks(object);
     }
 
+    fn author(&mut self, change: &Change) {
+        if let Some(author) = values::author(change, Some(self.context.now)) {
+            self.screen.prose(4, DIM, &format!("changed {author}:"));
+        }
+    }
+
     fn change(&mut self, object: &Object, change: &Change) {
         self.screen.prose(4, PLAIN, &change.path);
-        let note = values::authorship(change, Some(self.context.now), self.is_dry_run);
+        let note = values::notes(change, self.is_dry_run).join("; ");
         self.screen.sides(
             Sides::of_drift(&object.id, change),
             Sides::names_of_drift(change),
@@ -298,21 +391,48 @@ impl<'a> TextReport<'a> {
     }
 
     fn remarks(&mut self, object: &Object) {
-        let is_trouble = object
-            .reason
-            .as_ref()
-            .is_some_and(|why| why.code != Code::Extra);
-        for remark in values::remarks(object) {
-            self.screen
-                .prose(4, if is_trouble { BAD } else { NOTABLE }, &remark);
+        if let Some(why) = &object.reason {
+            self.reason(
+                4,
+                if why.code == Code::Extra {
+                    NOTABLE
+                } else {
+                    BAD
+                },
+                why,
+            );
+        }
+        // The first remark is the reason.
+        for remark in values::remarks(object)
+            .iter()
+            .skip(object.reason.iter().len())
+        {
+            self.screen.prose(4, NOTABLE, remark);
         }
         if let Some(backup) = &object.backup {
             self.screen.whole(4, &format!("backup: {backup}"));
         }
     }
 
+    fn cards(&mut self, cards: Vec<Card>) {
+        let mut follows_bare = false;
+        for mut card in cards {
+            if self.detail == Detail::Folded {
+                let fields = card.fields.extract_if(.., |field| is_checksum(&field.path));
+                let lines = fields.map(|field| field.into_lines().count());
+                self.folded_lines += lines.sum::<usize>() + card.body.drain(..).count();
+            }
+            // Cards that are only a heading make a list.
+            let is_bare = card.fields.is_empty() && card.body.is_empty() && card.remarks.is_empty();
+            if !(is_bare && follows_bare) {
+                self.screen.blank();
+            }
+            follows_bare = is_bare;
+            self.card(card);
+        }
+    }
+
     fn card(&mut self, card: Card) {
-        self.screen.blank();
         self.screen.heading(2, &card.title, NOTABLE, &card.status);
         let total = card.fields.len();
         for field in card.fields.into_iter().take(MAX_CHANGES) {
@@ -371,4 +491,10 @@ impl<'a> TextReport<'a> {
             self.screen.blank();
         }
     }
+}
+
+/// Whether a path ends at an annotation such as `checksum/config`, by which a chart rolls its pods.
+fn is_checksum(path: &str) -> bool {
+    path.split_once("metadata.annotations")
+        .is_some_and(|(_, key)| key.contains("checksum"))
 }

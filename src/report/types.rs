@@ -1,117 +1,68 @@
-//! The types that `-o json` prints. Their doc comments become the published JSON Schema.
+//! A run's results with everything secret hidden, which is all that the formats get to see. The doc
+//! comments of the types that derive `JsonSchema` are published.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::{Action, Cause, Code, Decision, ReleaseAction, State};
+use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::Identity;
 use crate::verdict::ExcuseCode;
 
-/// The report of helm-drift. Later versions only add to it, keys and enum values alike.
-#[derive(Debug, Serialize, JsonSchema)]
-#[expect(
-    clippy::struct_excessive_bools,
-    reason = "they are the published format"
-)]
+/// What every format shows of a run. `json.rs` says what the published fields mean.
+#[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "most are published")]
 pub struct Report {
-    pub schema_version: u32,
-    /// `check`: there is drift. The other commands: something was written, or would be without
-    /// `--dry-run`.
     pub changed: bool,
-    /// Drift was found at the start.
     pub drifted: bool,
-    /// Everything was in sync at the end.
     pub in_sync: bool,
-    /// The run failed, and the exit code is 1.
     pub failed: bool,
-    /// A one-line summary for a person.
     pub msg: String,
-    /// Why the run failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The way out with which `msg` ends.
+    pub hint: Option<String>,
     pub code: Option<Code>,
-    /// Helm's exit code, if it failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_exit_code: Option<i32>,
-    /// Helm's `Error: ...` as it printed it, with what is secret replaced by `***`.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub helm_error: Option<String>,
-    /// The run was a dry run, so the reported actions were not taken.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub dry_run: bool,
     pub warnings: Vec<String>,
-    /// The file of `--into`, if anything was written to it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// The rules that were added to it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Value>,
     pub releases: Vec<Release>,
-    #[serde(skip)]
     pub subcommand: Subcommand,
-    #[serde(skip)]
     pub goal: Goal,
+    /// A long preview is not folded.
+    pub is_full: bool,
 }
 
-#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default)]
 pub struct Release {
-    /// The name of the kubeconfig's context. Null if there is none, as in a pod.
     pub cluster: Option<String>,
-    /// Null for `--manifest`, and for an entry that says why a whole cluster is unknown.
     pub name: Option<String>,
-    /// The namespace of the release's objects, unless they name their own.
     pub namespace: String,
-    /// The namespace of Helm's release record.
     pub storage_namespace: Option<String>,
-    /// The newest revision at the end of the run.
     pub revision: Option<u64>,
-    /// The chart's name and version.
     pub chart: Option<String>,
     pub app_version: Option<String>,
-    /// When the revision was deployed, in RFC 3339.
     pub updated: Option<String>,
-    /// Helm's status of the revision.
     pub status: Option<String>,
-    /// The release's state at the start of the run.
     pub state: State,
-    /// Since when `watch` has seen drift in it, in RFC 3339.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub drifted_since: Option<String>,
-    /// Why the state is unknown, or why there was no upgrade.
-    #[serde(flatten)]
     pub reason: Option<Reason>,
-    /// What `upgrade` did.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<ReleaseAction>,
-    /// What called for an upgrade.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub causes: Option<Vec<Cause>>,
     pub objects_checked: usize,
-    /// The objects that are drifted, excused or unknown, sorted by kind, namespace and name.
     pub objects: Vec<Object>,
-    /// What the new chart and values change in the manifest. For `adopt`, what its values would
-    /// change besides the drift.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chart_changes: Vec<ChartChange>,
-    /// What else `diff` or `upgrade --dry-run` foresees.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub preview: Option<Preview>,
-    /// What `adopt` found.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden_changes: usize,
     pub adoption: Option<Adoption>,
-    /// With `--show-values`, the user's values of the revision.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub values: Option<Value>,
-    #[serde(skip)]
     pub end_state: State,
     /// Whether the run wrote to the release or its objects, or in a dry run would have.
-    #[serde(skip)]
     pub is_written: bool,
     /// The report is about several clusters.
-    #[serde(skip)]
     pub names_cluster: bool,
     /// It stands for the releases of a cluster that could not be read.
-    #[serde(skip)]
     pub is_whole_cluster: bool,
 }
 
@@ -166,10 +117,14 @@ pub struct FieldHold {
 
 /// A reason, as a sentence for a person and as a code for a script.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[expect(clippy::struct_field_names, reason = "it is the published format")]
 pub struct Reason {
     /// The reason, as a sentence for a person.
     pub reason: String,
     pub code: Code,
+    /// The way out, with which the reason ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 /// Identifies an object.
@@ -255,7 +210,7 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<Value>,
     /// No repair would revert it.
-    #[serde(skip)]
+    #[serde(rename = "protected", skip_serializing_if = "std::ops::Not::not")]
     pub is_protected: bool,
 }
 
@@ -367,6 +322,17 @@ pub enum Fate {
     Agreed,
     /// It stays, and is still drift.
     Kept,
+}
+
+impl From<&Error> for Reason {
+    /// The error must be masked, or be about no release's content.
+    fn from(error: &Error) -> Self {
+        Self {
+            reason: error.to_string(),
+            code: error.code,
+            hint: error.hint.clone(),
+        }
+    }
 }
 
 impl Subcommand {

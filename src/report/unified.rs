@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::cards::{self, Card};
+use super::gist;
 use super::types::{Release, Report};
 use super::values::Line;
 use crate::object::text::printable;
@@ -22,7 +23,7 @@ pub fn render(report: &Report) -> String {
                 .map(|why| format!("{}: {}", release.title(), why.reason)),
         );
         preamble.extend(
-            cards::facts(release)
+            gist::facts(release)
                 .into_iter()
                 .map(|(label, text)| format!("{label}: {text}")),
         );

@@ -270,33 +270,44 @@ fn diff(old: &[String], new: &[String]) -> Vec<Line> {
     lines
 }
 
-/// Such as "changed by kubectl-set at or before 2026-03-02T09:12:44Z (3 minutes ago)", and what
-/// became of the change. The age is left out without `now`, for a page that is read later.
-pub fn authorship(change: &Change, now: Option<Timestamp>, is_dry_run: bool) -> String {
-    let mut text = word(change.r#type);
-    text.extend(change.by.as_ref().map(|by| format!(" by {by}")));
+/// Such as "by kubectl-set at or before 2026-03-02T09:12:44Z (3 minutes ago)". The age is left out
+/// without `now`, for a page that is read later.
+pub fn author(change: &Change, now: Option<Timestamp>) -> Option<String> {
+    let by = change.by.as_ref().map(|by| format!("by {by}"));
     // The server keeps only the time of the manager's last write to any field.
-    text.extend(change.at.as_ref().map(|at| format!(" at or before {at}")));
+    let at = change.at.as_ref().map(|at| format!("at or before {at}"));
     let then = change.at.as_ref().and_then(|at| at.parse().ok());
-    text.extend(
-        then.zip(now)
-            .map(|(then, now)| format!(" ({})", ago(then, now))),
-    );
-    text.extend((!change.confirmed).then_some(" (unconfirmed)"));
-    match (&change.hold, change.decision) {
-        (Some(FieldHold { reason, until }), _) => {
-            let end = until.as_ref().map(|until| format!(" until {until}"));
-            text.extend([format!("; held{}: {reason}", end.unwrap_or_default())]);
-        }
-        (None, decision) => {
-            text.extend(decision.map(|decision| format!("; {}", deed(decision, is_dry_run))));
-        }
+    let age = then
+        .zip(now)
+        .map(|(then, now)| format!("({})", ago(then, now)));
+    let parts: Vec<_> = [by, at, age].into_iter().flatten().collect();
+    (!parts.is_empty()).then(|| parts.join(" "))
+}
+
+/// Who made the change, and its [`notes`].
+pub fn authorship(change: &Change, now: Option<Timestamp>, is_dry_run: bool) -> String {
+    let author = author(change, now).map(|author| format!("{} {author}", word(change.r#type)));
+    let parts: Vec<_> = author
+        .into_iter()
+        .chain(notes(change, is_dry_run))
+        .collect();
+    printable(&parts.join("; ")).into_owned()
+}
+
+/// Whether the change is unconfirmed or held, and what becomes of it.
+pub fn notes(change: &Change, is_dry_run: bool) -> Vec<String> {
+    let mut notes = Vec::from_iter((!change.confirmed).then(|| "(unconfirmed)".to_owned()));
+    if let Some(FieldHold { reason, until }) = &change.hold {
+        let end = until.as_ref().map(|until| format!(" until {until}"));
+        notes.push(format!("held{}: {reason}", end.unwrap_or_default()));
+    } else {
+        notes.extend(change.decision.map(|decision| deed(decision, is_dry_run)));
     }
-    text.extend(change.fate.map(|fate| match fate {
-        Fate::Agreed => "; the new manifest agrees with it".to_owned(),
-        fate => format!("; {}", deed(fate, is_dry_run)),
+    notes.extend(change.fate.map(|fate| match fate {
+        Fate::Agreed => "the new manifest agrees with it".to_owned(),
+        fate => deed(fate, is_dry_run),
     }));
-    printable(&text).into_owned()
+    notes
 }
 
 /// Such as "modified, would be patched".

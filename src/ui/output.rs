@@ -42,6 +42,7 @@ pub enum Stream {
 #[derive(Clone, Copy)]
 pub enum Level {
     Note,
+    Hint,
     Warning,
     Error,
 }
@@ -73,7 +74,18 @@ impl Output {
         });
         // Helm's error belongs with the rest of its output, whatever the format.
         if report.failed && (is_for_people || report.helm_exit_code.is_some()) {
-            self.tell(Level::Error, &report.msg);
+            // In a log, one line keeps the two together.
+            let is_terminal = self.context(&io::stderr()).width.is_some();
+            let hint = if is_terminal {
+                report.hint.as_deref()
+            } else {
+                None
+            };
+            let (message, hint) = report::split_hint(&report.msg, hint);
+            self.tell(Level::Error, message);
+            if let Some(hint) = hint {
+                self.tell(Level::Hint, hint);
+            }
         }
         if let Some(warning) = self
             .caller
@@ -97,6 +109,7 @@ impl Output {
     pub fn render_message(&self, level: Level, text: &str) -> String {
         let (colour, label) = match level {
             Level::Note => (AnsiColor::Cyan, "note"),
+            Level::Hint => (AnsiColor::Cyan, "hint"),
             Level::Warning => (AnsiColor::Yellow, "warning"),
             Level::Error => (AnsiColor::Red, "error"),
         };
@@ -140,7 +153,7 @@ impl Output {
                 .map_err(|cause| format!("{name}: {cause}"));
         }
         let text = report::render(report, self.format, &self.context(&io::stdout()))?;
-        Ok(if self.format == Format::Text {
+        Ok(if self.format.is_for_terminal() {
             self.coloured_for(&io::stdout(), text)
         } else {
             text
