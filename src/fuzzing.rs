@@ -219,8 +219,7 @@ pub fn rules(text: &str) {
     for annotation in ["", first_line] {
         declared.body["metadata"]["annotations"] = json!({"helm-drift/ignore": annotation});
         if let Ok(selected) = rules.for_object(Some(&ReleaseId::default()), &declared) {
-            let covering =
-                selected.covering(&replicas, &["kubectl"], &declared.body, &declared.body);
+            let covering = selected.covering(&replicas, &[], &declared.body, &declared.body);
             assert!(
                 selected.everything().is_none()
                     || (covering.is_some() && selected.absence().is_some())

@@ -1,7 +1,9 @@
 """One command for each decision: `fix --only`, `accept`, `hold` and `unhold`."""
 
+import fcntl
 import hashlib
 import json
+import os
 import re
 import time
 from base64 import b64encode
@@ -22,6 +24,7 @@ from support.resources import (
     in_container,
     secret,
 )
+from support.sandbox import eventually
 from support.terminal import on_terminal
 from support.verdicts import drift, error_line, schema
 
@@ -172,10 +175,83 @@ def test_accept_writes_nothing_of_a_secret_value(sandbox, app):
     text = rules.read_text()
     added = yaml.safe_load(text)["ignore"]
     assert sorted(rule["paths"] for rule in added) == [["data.password"], ["data.url"]]
-    assert set().union(*added) == {"release", "group", "kind", "namespace", "name", "paths"}
+    assert set().union(*added) == {
+        "release",
+        "group",
+        "kind",
+        "namespace",
+        "name",
+        "paths",
+        "written",
+    }
     for trace in (password, encoded, hashlib.sha256(password.encode()).hexdigest()[:8]):
         assert trace not in text
     assert app.check("--rules", rules).json["in_sync"]
+
+    app.edit(LOGIN, {"data": {"password": "bGF0ZXI="}}, by="kubectl-patch")
+    app.edit(SETTINGS, {"data": {"url": None}})
+    later = {f"{LOGIN}:data.password", f"{SETTINGS}:data.url"}
+    assert drift(app.check("--rules", rules, code=2).json) == later
+
+
+def test_accept_ends_at_its_timeout_while_another_run_has_the_file(sandbox, app):
+    drifted(app)
+    rules = sandbox.write("shared/rules.yaml", "ignore: []\n")
+    lock = os.open(rules.parent, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        report = app.accept("--into", rules, "--timeout", "2s", code=1)
+    finally:
+        os.close(lock)
+    assert "timed out" in report.output
+    assert rules.read_text() == "ignore: []\n"
+
+
+def test_key_with_dots_is_taken_as_typed_and_a_mistyped_path_reverts_nothing(sandbox, app):
+    app.install(config_map(**{"app.conf": "declared"}))
+    rules = sandbox.write("rules.yaml", "ignore: [{kind: ConfigMap, paths: [dat.app.conf]}]")
+    app.check("--rules", rules)
+    app.edit(SETTINGS, {"data": {"app.conf": "only copy"}})
+
+    assert app.fix("--ignore", "cm/settings:data.app.conf").json["changed"] is False
+    mistyped = "cm/settings:dat.app.conf"
+    for flags in (["--ignore", mistyped], ["--only", mistyped], ["--rules", rules]):
+        assert "no ConfigMap has dat.app.conf" in app.fix(*flags, code=1).output
+    assert app.get(SETTINGS)["data"] == {"app.conf": "only copy"}
+    assert app.fix("--only", "cm/settings:data.app.conf").actions == {SETTINGS: "patched"}
+
+
+def test_hold_of_an_excused_field_stops_an_upgrade(app):
+    app.install(config_map(mode="{{ .Values.mode }}"), mode="safe")
+    app.edit(SETTINGS, {"data": {"mode": "hotfix"}})
+    assert app.hold("--only", MODE, "--ignore", MODE).actions == {SETTINGS: "held"}
+    app.upgrade("--set", "mode=other", "--ignore", MODE, code=2)
+    assert app.get(SETTINGS)["data"] == {"mode": "hotfix"}
+
+
+def test_rollout_undo_brings_no_ended_hold_back(sandbox, app):
+    def wait_for_revision(number):
+        key = "deployment.kubernetes.io/revision"
+        eventually(lambda: app.get(WEB)["metadata"]["annotations"].get(key) == str(number), key)
+
+    app.install(deployment())
+    wait_for_revision(1)
+    app.edit(WEB, in_container(image="web:hotfix"))
+    wait_for_revision(2)
+    app.hold()
+    listing = ["get", "replicasets", "-o", "json"]
+    eventually(lambda: HELD_FIELDS in sandbox.kubectl(*listing).stdout, "the copy of the hold")
+    app.unhold()
+    app.fix()
+    wait_for_revision(3)
+
+    sandbox.kubectl("rollout", "undo", "deployment/web")
+    assert HELD_FIELDS in app.get(WEB)["metadata"]["annotations"]
+    assert "rollout undo" in " ".join(app.check(code=2).json["warnings"])
+    assert app.fix("--dry-run", code=2).actions == {WEB: "patched"}
+
+    app.hold()
+    assert app.fix(code=2)[WEB]["code"] == "held"
 
 
 def test_hold_protects_one_field_until_it_ends(sandbox, app):

@@ -19,7 +19,8 @@ Times are medians of whole processes, with the range in brackets. Caches are war
 Memory is the peak of the largest process. The baseline is `helm get manifest | kubectl diff
 --server-side`. For `upgrade` it is `helm upgrade --install`, for `diff` it is `helm upgrade
 --dry-run=server`, and for `clusters` it is helm-drift on one cluster. For `hundred` and `thousand`
-it is `helm list` and `kubectl get`, which compare nothing."""
+it is `helm list` and `kubectl get`, which compare nothing. For `rules` it is helm-drift without
+the rules."""
 
 
 def render(rows: Iterable[tuple[str, Contest, Outcome]]) -> str:

@@ -31,6 +31,8 @@ ROUND_TRIP = 0.05
 RELEASES = 40
 CLUSTERS = 10
 STRANGERS = 10_000
+MANY_NOTES = Size(services=0, agents=0, notes=3000)
+RULES = 10_000
 CORES = os.cpu_count() or 1
 
 # The baseline at its best: server-side and concurrent. kubectl exits with 1 for any difference,
@@ -159,6 +161,29 @@ def many(lab: Lab) -> Contest:
     return Contest(Command(check), baseline, objects=RELEASES * MEDIUM.objects, rounds=3)
 
 
+def rules(lab: Lab) -> Contest:
+    """3,000 objects with 10,000 rules, beside none"""
+    install(lab, "rules", MANY_NOTES)
+    # As `accept` writes them.
+    rule = """\
+  - release: rules
+    group: ""
+    kind: ConfigMap
+    namespace: rules
+    name: note-{0}
+    paths:
+      - data.key-{1}
+    value: accepted-{1}
+    reason: agreed with the team
+"""
+    path = lab.folder / "rules.yaml"
+    written = (rule.format(number % MANY_NOTES.notes, number) for number in range(RULES))
+    path.write_text("ignore:\n" + "".join(written))
+    plain = check_of(lab, "rules", MANY_NOTES, rounds=7)
+    ours = replace(plain.ours, words=[*plain.ours.words, "--rules", str(path)])
+    return replace(plain, ours=ours, baseline=plain.ours)
+
+
 def fleet_of(lab: Lab, count: int) -> Contest:
     """Grows the fleet to this many releases. `kubectl diff` would take minutes for each round."""
     label = "workload=fleet"
@@ -216,6 +241,7 @@ WORKLOADS: dict[str, Callable[[Lab], Contest]] = {
         clusters,
         cold,
         many,
+        rules,
         hundred,
         thousand,
         crowded,

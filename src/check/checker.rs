@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::confirm::{self, Stale};
 use super::consult::Consultation;
 use super::session::Session;
-use super::{extra, protection};
+use super::{extra, protection, rule_paths};
 use crate::client::ApiError;
 use crate::live::{Batch, Lookup};
 use crate::model::{
@@ -131,12 +131,13 @@ impl<'a> Checker<'a> {
             Err(error) => return ObjectStatus::Unknown(error),
         };
         let status = async { self.judge_until_stable(object, &rules, live?).await };
-        status
+        let status = status
             .await
             .unwrap_or_else(|error| match rules.everything() {
                 Some(acceptance) => ObjectStatus::Excused(acceptance.into(), None),
                 None => ObjectStatus::Unknown(error),
-            })
+            });
+        rule_paths::verify(self.session.cluster, object.id(), &rules, status).await
     }
 
     /// Reads the object again for as long as it changes between the read and the dry run.

@@ -10,6 +10,7 @@ mod hooks;
 mod protection;
 mod release;
 mod revision;
+mod rule_paths;
 mod secrets;
 mod selection;
 mod session;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::model::{Comparison, DesiredObject, Origin, Warning};
-use crate::object::Declared;
+use crate::object::{Declared, HELD_FIELDS, HOLD};
 use crate::rules::holds::{Hold, Holds};
 use crate::verdict::{Finding, Judge, Protection, crd};
 
@@ -42,7 +42,7 @@ pub fn apply(
         _ => {}
     }
     let live = &comparison.live.body;
-    let holds = Holds::of(live).without_expired(now);
+    let holds = Holds::in_force(&comparison.live).without_expired(now);
     for finding in &mut comparison.verdict.drift {
         if let Some(hold) = holds.covering(&finding.difference, &declared.body, live) {
             finding.protection = Some(Protection::Held(hold.clone()));
@@ -53,14 +53,9 @@ pub fn apply(
 /// The holds of fields that no longer differ. They would protect the next edit, whatever it is.
 pub fn idle_holds(object: &DesiredObject, comparison: &Comparison) -> Vec<Hold> {
     let (declared, live) = (&object.declared.body, &comparison.live.body);
-    let mut holds = Holds::of(live).without_expired(Timestamp::now()).0;
+    let mut holds = Holds::in_force(&comparison.live).0;
     holds.retain(|hold| {
-        let excused = comparison
-            .verdict
-            .excused
-            .iter()
-            .map(|(difference, _)| difference);
-        let mut differences = comparison.drift().chain(excused);
+        let mut differences = comparison.drift();
         hold.path().is_some()
             && comparison.error.is_none()
             && !differences.any(|difference| hold.covers(difference, declared, live))
@@ -75,6 +70,15 @@ pub fn warn_of_idle_holds(object: &DesiredObject, comparison: &mut Comparison) {
             object.id()
         );
         comparison.warnings.push(Warning::from(text));
+    }
+    for key in [HOLD, HELD_FIELDS] {
+        if comparison.live.is_restored_by_undo(key) {
+            let text = format!(
+                "`rollout undo` gave {} an earlier {key}, which holds nothing; `unhold` removes it",
+                object.id()
+            );
+            comparison.warnings.push(Warning::from(text));
+        }
     }
 }
 

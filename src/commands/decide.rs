@@ -37,7 +37,10 @@ pub fn choose_for_all(
     let mut settings = runner.settings(common, options.accept.file.as_ref())?;
     let scope = scope.named_scope(verb, &mut settings)?;
     options.repair.is_dry_run = dry_run.is_on();
-    let choose = async |_: &[Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
+    let choose = async |releases: &[Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
+        if choice == Choice::Hold {
+            agenda.add_excused(releases, only);
+        }
         agenda.choose_for_all(choice);
         match agenda.idle.first() {
             // After a typing error, a script would believe that its hotfix is safe.

@@ -11,6 +11,9 @@ use crate::object::schema::Type;
 /// How far to each side `pair_best` looks for a match. The bound keeps long lists linear in time.
 const SEARCH_WINDOW: usize = 64;
 
+/// The longest command line that `by_flag` takes, since its time grows with the square.
+const MAX_WORDS: usize = 1000;
+
 pub struct Pairing {
     /// For each declared item, its live index.
     pub live_of: Vec<Option<usize>>,
@@ -40,6 +43,9 @@ impl Pairing {
     /// For a list whose order matters. Pairs the items that match at the start and at the end, then
     /// the rest by position.
     pub fn by_position(declared: &[Value], live: &[Value], item: Type<'_>) -> Self {
+        if let Some(pairing) = Self::by_flag(declared, live) {
+            return pairing;
+        }
         let mut pairing = Self::new(declared.len(), live.len());
         if declared.len() != live.len() {
             pairing.pair_ends(|d, l| declared[d] == live[l]);
@@ -47,6 +53,36 @@ impl Pairing {
         }
         pairing.pair_in_order();
         pairing
+    }
+
+    /// For a command line whose words have shifted: `--level=1` pairs with `--level=2`, wherever
+    /// other words were put in or taken out.
+    fn by_flag(declared: &[Value], live: &[Value]) -> Option<Self> {
+        fn flags(words: &[Value]) -> Option<Vec<&str>> {
+            if words.len() > MAX_WORDS {
+                return None;
+            }
+            let flag = |word| Value::as_str(word)?.split('=').next();
+            words.iter().map(flag).collect()
+        }
+        let (old, new) = (flags(declared)?, flags(live)?);
+        let in_place = old.iter().zip(&new).filter(|(a, b)| a == b).count();
+        // Two words that have changed places are two changes.
+        if old.len() == new.len() && old.len() - in_place <= 2 {
+            return None;
+        }
+        let mut pairing = Self::new(old.len(), new.len());
+        // A flag may be repeated with other values, so whole words are paired first.
+        pairing.pair_ends(|d, l| declared[d] == live[l]);
+        let (old_left, new_left) = pairing.single();
+        let [old, new] = [(old, &old_left), (new, &new_left)]
+            .map(|(flags, left)| left.iter().map(|at| flags[*at]).collect::<Vec<_>>());
+        for step in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
+            for (d, l) in step.old_range().zip(step.new_range()) {
+                pairing.pair(old_left[d], new_left[l]);
+            }
+        }
+        Some(pairing)
     }
 
     /// For a list without keys, whose live items may have gained defaults or neighbours. Pairs

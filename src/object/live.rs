@@ -14,6 +14,10 @@ use super::{Identity, annotation, as_map};
 /// <https://github.com/kubernetes/kubernetes/blob/v1.34.0/staging/src/k8s.io/apimachinery/pkg/util/managedfields/internal/skipnonapplied.go>
 pub const BEFORE_FIRST_APPLY: &str = "before-first-apply";
 
+/// A rollback names no field manager, so it writes under the program's name. To annotate, edit or
+/// patch, these programs use names such as `kubectl-annotate`.
+const UNDO_MANAGERS: &[&str] = &["kubectl", "kubectl-rollout", "oc", "k9s"];
+
 /// A live object. `body` has no `status`, which is never compared. `managedFields` is kept apart in
 /// `managed`, mostly unparsed, because it is large and seldom needed.
 #[derive(Clone, Debug)]
@@ -100,7 +104,27 @@ impl LiveObject {
 
     /// The reason in the `helm-drift/hold` annotation, which protects the object from repair.
     pub fn hold(&self) -> Option<&str> {
-        annotation(&self.body, super::HOLD)
+        annotation(&self.body, super::HOLD).filter(|_| !self.is_restored_by_undo(super::HOLD))
+    }
+
+    /// Whether `kubectl rollout undo` wrote this annotation. It gives a Deployment the annotations
+    /// that an earlier ReplicaSet copied from it, including those that were removed since.
+    /// <https://github.com/kubernetes/kubernetes/blob/v1.34.0/staging/src/k8s.io/kubectl/pkg/polymorphichelpers/rollback.go>
+    pub fn is_restored_by_undo(&self, key: &str) -> bool {
+        let is_undo = |entry: &ManagedFieldsEntry| {
+            let program = entry.manager.trim_end_matches(".exe");
+            UNDO_MANAGERS.contains(&program) && !entry.is_apply()
+        };
+        let owns_it = |entry: &ManagedFieldsEntry| {
+            let fields = Value::Object(entry.field_set());
+            !fields["f:metadata"]["f:annotations"][format!("f:{key}")].is_null()
+        };
+        self.body["kind"] == "Deployment"
+            && annotation(&self.body, key).is_some()
+            && self
+                .managed
+                .iter()
+                .any(|entry| is_undo(entry) && owns_it(entry))
     }
 }
 

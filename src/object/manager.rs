@@ -32,7 +32,6 @@ const PEOPLE: &[&str] = &[
     "kubectl*",
     "k9s*",
     "oc",
-    "oc.exe",
     // Without a `fieldManager`, the server names the manager after the start of the user agent,
     // which is `Mozilla` for a browser.
     // https://github.com/kubernetes/kubernetes/blob/v1.34.0/staging/src/k8s.io/apiserver/pkg/endpoints/handlers/create.go
@@ -53,6 +52,22 @@ const PEOPLE: &[&str] = &[
     "intellij*",
     "eksctl*",
     OUR_MANAGER,
+    // The command lines of products. A Go program writes under the name of its binary, and their
+    // controllers have other names, such as `cilium-agent` and `velero-server`.
+    // https://github.com/kubernetes/client-go/blob/v0.34.0/rest/config.go
+    "argo",
+    "argocd",
+    "calicoctl",
+    "cilium",
+    "cilium-cli",
+    "cmctl",
+    "flux",
+    "istioctl",
+    "kn",
+    "linkerd",
+    "tkn",
+    "velero",
+    "virtctl",
     // Consoles. Argo CD's controller and Rancher's agents write under other names.
     "argocd-server",
     RANCHER,
@@ -94,6 +109,7 @@ const CONTROL_PLANE: &[&str] = &[
 ];
 
 fn listed(names: &[&str], manager: &str) -> bool {
+    let manager = manager.strip_suffix(".exe").unwrap_or(manager);
     names.iter().any(|name| match name.strip_suffix('*') {
         Some(prefix) => manager
             .get(..prefix.len())

@@ -40,6 +40,11 @@ impl Step {
         }
     }
 
+    /// Whether it leads to an item of a list without keys, which only its position names.
+    pub fn is_positional(&self) -> bool {
+        matches!(self, Self::Item(item) if item.key.is_empty())
+    }
+
     pub fn in_declared<'a>(&self, parent: &'a Value) -> &'a Value {
         match self {
             Self::Field(name) => &parent[name],

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::path::{Item, Path, Step};
+use super::schema::{Shape, Type};
 use super::{items, plain_text, wildcard};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +43,15 @@ enum Part {
     },
     /// A token of a JSON pointer, which may be a map key or a list index.
     Token(String),
+}
+
+/// How far a pattern and a path have been followed together.
+pub struct Position<'a> {
+    rest: &'a [Part],
+    /// The number of the path's steps that lead here.
+    pub depth: usize,
+    declared: &'a Value,
+    live: &'a Value,
 }
 
 /// One `name=value` that selects list items.
@@ -136,34 +146,94 @@ impl Pattern {
         })
     }
 
-    /// Whether `path` is at or below this pattern. The `declared` and `live` objects let `[name=x]`
-    /// select an item by its content, even in a list without keys.
+    /// Goes down the pattern and the `steps` together, as far as both go. `None` if they disagree.
+    /// The `declared` and `live` objects let `[name=x]` select an item by its content, even in a
+    /// list without keys.
+    pub fn follow<'a>(
+        &'a self,
+        steps: &[Step],
+        declared: &'a Value,
+        live: &'a Value,
+    ) -> Option<Position<'a>> {
+        let mut at = Position {
+            rest: &self.parts,
+            depth: 0,
+            declared,
+            live,
+        };
+        for step in steps {
+            let Some((part, rest)) = at.rest.split_first() else {
+                break;
+            };
+            let is_string_data = at.depth == 0
+                && declared["kind"] == "Secret"
+                && step.field() == Some("data")
+                && part.selects_field("stringData");
+            (at.declared, at.live) = (step.in_declared(at.declared), step.in_live(at.live));
+            at.rest = match step {
+                _ if is_string_data => rest,
+                Step::Field(key) => after_key(at.rest, key)?,
+                Step::Item(item) if part.selects_item(item, [at.declared, at.live]) => rest,
+                Step::Item(_) => return None,
+            };
+            at.depth += 1;
+        }
+        Some(at)
+    }
+
+    /// If `path` is at or below this pattern: how many of its steps the pattern takes.
+    pub fn depth_in(&self, path: &Path, declared: &Value, live: &Value) -> Option<usize> {
+        let at = self.follow(&path.0, declared, live)?;
+        at.is_at_end().then_some(at.depth)
+    }
+
+    #[cfg(any(test, feature = "fuzzing"))]
     pub fn covers(&self, path: &Path, declared: &Value, live: &Value) -> bool {
-        self.depth() <= path.0.len() && self.agrees_with(&path.0, declared, live)
+        self.depth_in(path, declared, live).is_some()
     }
 
-    /// Whether the pattern and the `steps` agree as far as both go.
-    pub fn agrees_with(&self, steps: &[Step], mut declared: &Value, mut live: &Value) -> bool {
-        let mut pairs = self.parts.iter().zip(steps).enumerate();
-        pairs.all(|(depth, (part, step))| {
-            let is_secret_data =
-                depth == 0 && declared["kind"] == "Secret" && step.field() == Some("data");
-            (declared, live) = (step.in_declared(declared), step.in_live(live));
-            match step {
-                Step::Field(field) => {
-                    part.selects_field(field)
-                        || (is_secret_data && part.selects_field("stringData"))
-                }
-                Step::Item(item) => part.selects_item(item, [declared, live]),
-            }
-        })
-    }
-
-    /// Whether `other`, spelled alike, is at or below this pattern.
+    /// Whether `other` is at or below this pattern.
     pub fn contains(&self, other: &Self) -> bool {
-        let mut pairs = self.parts.iter().zip(&other.parts);
-        self.depth() <= other.depth()
-            && pairs.all(|(ours, theirs)| *ours == Part::Any || ours == theirs)
+        let mut ours = self.parts.as_slice();
+        for theirs in &other.parts {
+            let rest = match (ours, theirs) {
+                ([], _) => break,
+                (_, Part::Field(key)) => after_key(ours, key),
+                ([part, rest @ ..], _) if *part == Part::Any || part == theirs => Some(rest),
+                _ => None,
+            };
+            let Some(rest) = rest else { return false };
+            ours = rest;
+        }
+        ours.is_empty()
+    }
+
+    /// The same pattern with `*` in place of each index.
+    pub fn at_any_index(&self) -> Self {
+        let mut loose = self.clone();
+        for part in &mut loose.parts {
+            if matches!(part, Part::Index(_)) {
+                *part = Part::Any;
+            }
+        }
+        loose
+    }
+
+    /// A [`last_word`] that one of the keys has on every path that the pattern covers.
+    pub fn required_word(&self) -> Option<&str> {
+        match self.parts.last()? {
+            Part::Field(name) if name != "stringData" => Some(last_word(name)),
+            _ => None,
+        }
+    }
+
+    /// Whether an object of this type has a place for what the pattern selects.
+    pub fn can_match(&self, root: Type<'_>) -> bool {
+        // The types leave these out, since they are never compared.
+        let is_untyped = ["apiVersion", "kind", "status"]
+            .iter()
+            .any(|key| self.parts[0].selects_field(key));
+        is_untyped || has_place(root, &self.parts)
     }
 
     /// The number of its steps.
@@ -178,23 +248,7 @@ impl Pattern {
 
     /// The values that it selects in one object.
     pub fn values_in<'a>(&self, object: &'a Value) -> Vec<&'a Value> {
-        self.parts.iter().fold(vec![object], |parents, part| {
-            let children = |parent: &'a Value| {
-                let members = parent.as_object().into_iter().flatten();
-                let members = members.filter(|(key, _)| part.selects_field(key));
-                let items = items(parent).iter().enumerate().filter(|(index, value)| {
-                    let item = Item {
-                        live: Some(*index),
-                        ..Item::default()
-                    };
-                    part.selects_item(&item, [value, value])
-                });
-                members
-                    .map(|(_, value)| value)
-                    .chain(items.map(|(_, value)| value))
-            };
-            parents.into_iter().flat_map(children).collect()
-        })
+        values_in(&self.parts, object)
     }
 
     /// An object with `leaf` at a place that the pattern selects, and no more than that takes.
@@ -221,6 +275,105 @@ impl Pattern {
             })
         };
         self.parts.iter().rev().fold(leaf, wrap).unwrap_or_default()
+    }
+}
+
+impl<'a> Position<'a> {
+    /// Whether the whole pattern was followed.
+    pub fn is_at_end(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    /// What the pattern selects from here on, in the declared object.
+    pub fn declared_values(&self) -> Vec<&'a Value> {
+        values_in(self.rest, self.declared)
+    }
+
+    /// What the pattern selects from here on, in the live object.
+    pub fn live_values(&self) -> Vec<&'a Value> {
+        values_in(self.rest, self.live)
+    }
+}
+
+/// What follows the last dot of a key, or all of it.
+pub fn last_word(key: &str) -> &str {
+    key.rsplit_once('.').map_or(key, |(_, word)| word)
+}
+
+/// The `parts` that are left once the first ones have selected `key`. A key with dots may be spelled
+/// out as several parts, as in `data.app.conf`.
+fn after_key<'p>(parts: &'p [Part], key: &str) -> Option<&'p [Part]> {
+    let (first, rest) = parts.split_first()?;
+    let may_be_spelled_out = key.contains('.') && !matches!(parts, [Part::Any, Part::Any, ..]);
+    if may_be_spelled_out && let Some(rest) = after_words(parts, key) {
+        return Some(rest);
+    }
+    first.selects_field(key).then_some(rest)
+}
+
+fn after_words<'p>(mut parts: &'p [Part], key: &str) -> Option<&'p [Part]> {
+    for word in key.split('.') {
+        parts = match parts {
+            [Part::Any] => return Some(&[]),
+            [Part::Any, rest @ ..] => rest,
+            [Part::Field(name), rest @ ..] if name == word => rest,
+            _ => return None,
+        };
+    }
+    Some(parts)
+}
+
+fn values_in<'a>(parts: &[Part], value: &'a Value) -> Vec<&'a Value> {
+    let Some((part, rest)) = parts.split_first() else {
+        return vec![value];
+    };
+    let mut found = Vec::new();
+    for (key, member) in value.as_object().into_iter().flatten() {
+        if let Some(rest) = after_key(parts, key) {
+            found.extend(values_in(rest, member));
+        }
+    }
+    for (index, value) in items(value).iter().enumerate() {
+        let item = Item {
+            live: Some(index),
+            ..Item::default()
+        };
+        if part.selects_item(&item, [value, value]) {
+            found.extend(values_in(rest, value));
+        }
+    }
+    found
+}
+
+fn has_place(of: Type<'_>, parts: &[Part]) -> bool {
+    let Some((part, rest)) = parts.split_first() else {
+        return true;
+    };
+    let is_under_some_key = |shape| {
+        let is_one_key = |part: &Part| matches!(part, Part::Field(_) | Part::Any);
+        !matches!(part, Part::Index(_) | Part::Key { .. })
+            && (parts.iter().all(is_one_key) || has_place(of.with(shape), rest))
+    };
+    match (of.shape, part) {
+        (Shape::Any | Shape::Unknown, _) | (Shape::Struct(_), Part::Any | Part::Fields(_)) => true,
+        (Shape::Map(shape), _) => is_under_some_key(shape),
+        (Shape::Struct(_), _) => of.as_struct().is_some_and(|found| {
+            let is_in_field = found.fields.iter().any(|(name, field)| {
+                after_key(parts, name).is_some_and(|rest| has_place(of.with(&field.shape), rest))
+            });
+            // A built-in type lists all its fields.
+            is_in_field
+                || (found.name.is_none() && found.rest.as_ref().is_some_and(is_under_some_key))
+        }),
+        (Shape::List { .. }, Part::Any | Part::Index(_)) => has_place(of.item(), rest),
+        (Shape::List { .. }, Part::Token(token)) => {
+            token.parse::<usize>().is_ok() && has_place(of.item(), rest)
+        }
+        (Shape::List { .. }, Part::Key { fields, .. }) => {
+            let is_field = |key: &KeyField| has_place(of.item(), &[Part::Field(key.name.clone())]);
+            fields.iter().all(is_field) && has_place(of.item(), rest)
+        }
+        _ => false,
     }
 }
 
@@ -309,9 +462,14 @@ impl<'a> Reader<'a> {
             self.skip("*");
             return Ok(Part::Any);
         }
+        // As in jq: `data."app.conf"`.
+        if self.rest.starts_with(['"', '\'']) {
+            return Ok(Part::Field(self.word()?.0));
+        }
         match self.until(".[]\"',* \t\n") {
             "" => Err(self.expected("a field name")),
-            name => Ok(Part::Field(name.to_owned())),
+            // As in kubectl's JSONPath: `data.app\.conf`.
+            name => Ok(Part::Field(name.trim_end_matches('\\').to_owned())),
         }
     }
 
@@ -402,6 +560,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::object::schema::builtin;
 
     fn covers(pattern: &str) -> bool {
         let item = Item {
@@ -436,6 +595,11 @@ mod tests {
             "/pods/1/a.b~1c",
             "/pods/*",
             "pods[name=w*][a.*]",
+            "pods[0].a.b/c",
+            r"pods[0].a\.b/c",
+            r#"pods[0]."a.b/c""#,
+            "pods[0].a.*",
+            "pods[0].*.b/c",
         ] {
             assert!(covers(pattern), "{pattern}");
         }
@@ -449,6 +613,8 @@ mod tests {
             "pods[name=db]",
             "pods[name=web,#2]",
             "pods[*].a",
+            "pods[*].a.b",
+            "pods[*].a.b/c.d",
             "pods.*.*.deeper",
             "/pods/2",
             "pods[name=d*]",
@@ -457,6 +623,39 @@ mod tests {
         ] {
             assert!(!covers(pattern), "{pattern}");
         }
+    }
+
+    #[test]
+    fn a_path_can_match_only_where_the_type_has_a_place_for_it() {
+        let can_match = |text: &str| {
+            let pattern = Pattern::parse(&text.replace("POD", "spec.template.spec")).unwrap();
+            pattern.can_match(builtin::type_of("apps/v1", "Deployment"))
+        };
+        for text in [
+            "spec.replicas",
+            "status.replicas",
+            "*.replicas",
+            "metadata.labels.app.kubernetes.io/name",
+            "metadata.annotations[example.com/*]",
+            "POD.containers[name=web].resources.limits.nvidia.com/gpu",
+            "/spec/template/spec/containers/0/args/*",
+        ] {
+            assert!(can_match(text), "{text}");
+        }
+        for text in [
+            "spec.replica",
+            "spec.replicas.deeper",
+            "spec.containers",
+            "metadata.labels[0]",
+            "POD.containers.image",
+            "POD.containers.0.image",
+            "POD.containers[nme=web]",
+            "/spec/template/spec/containers/web",
+        ] {
+            assert!(!can_match(text), "{text}");
+        }
+        let custom = builtin::type_of("example.com/v1", "Widget");
+        assert!(Pattern::parse("spec.any[0]").unwrap().can_match(custom));
     }
 
     #[test]

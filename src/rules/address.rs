@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-use super::rule_set::{Coverage, Rule, Rules};
-use super::selector::{Matcher, ObjectSelector, Property, glob};
+use super::rule_set::{Coverage, PathCheck, Rule, Rules};
+use super::selector::{Matcher, ObjectSelector, Property, Subject};
 use crate::compare::Difference;
 use crate::object::Declared;
 use crate::object::pattern::Pattern;
@@ -48,20 +48,19 @@ impl FromStr for Address {
             _ => return Err(FORM.into()),
         };
         let namespace = namespace
-            .map(|namespace| glob(namespace, false))
+            .map(|namespace| Matcher::glob(namespace, false))
             .transpose()?;
-        let mut selector =
-            ObjectSelector::default().and(Property::Namespace, namespace.map(Matcher::Glob));
+        let mut selector = ObjectSelector::default().and(Property::Namespace, namespace);
         if kind
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
         {
             selector.kubectl_kind = Some(kind.to_owned());
         } else {
-            selector = selector.and(Property::Kind, Some(Matcher::Glob(glob(kind, true)?)));
+            selector = selector.and(Property::Kind, Some(Matcher::glob(kind, true)?));
         }
         let reading = |(name, paths): (&str, Option<&str>)| -> Result<_, String> {
-            let name = Some(Matcher::Glob(glob(name, false)?));
+            let name = Some(Matcher::glob(name, false)?);
             let coverage = paths.map_or(Ok(Coverage::everything()), Coverage::parse);
             Ok((
                 selector.clone().and(Property::Name, name),
@@ -108,10 +107,13 @@ impl fmt::Display for Address {
 impl Rules {
     /// Adds the rule of one `--ignore`.
     pub fn add_flag(&mut self, text: &str) -> Result<(), String> {
-        let rule =
-            |(selector, coverage)| (Rule::new(format!("--ignore {text}"), selector), coverage);
-        self.ignore
-            .extend(text.parse::<Address>()?.readings.into_iter().map(rule));
+        for (selector, coverage) in text.parse::<Address>()?.readings {
+            let mut rule = Rule::new(format!("--ignore {text}"), selector, coverage);
+            if rule.selector.kubectl_kind.is_some() {
+                rule.path_check = PathCheck::Always;
+            }
+            self.add(rule);
+        }
         Ok(())
     }
 }
@@ -120,7 +122,11 @@ impl<'a> Named<'a> {
     /// `None` if none of the `addresses` names the object.
     pub fn by(addresses: &'a [Address], object: &Declared) -> Option<Self> {
         let readings = addresses.iter().flat_map(|address| &address.readings);
-        let named = readings.filter(|(selector, _)| selector.selects(None, object));
+        let subject = Subject {
+            release: None,
+            declared: object,
+        };
+        let named = readings.filter(|(selector, _)| selector.selects(subject));
         let coverages: Vec<_> = named.map(|(_, coverage)| coverage).collect();
         (!coverages.is_empty()).then_some(Self(coverages))
     }
@@ -143,21 +149,20 @@ impl<'a> Named<'a> {
 
     /// Whether a path of an address leads into the difference, and so names only a part of it.
     pub fn leads_into(&self, difference: &Difference, declared: &Value, live: &Value) -> bool {
-        let edits = self.0.iter().flat_map(|coverage| &coverage.edits);
-        let steps = &difference.path.0;
-        edits.flat_map(|edits| &edits.fields.paths).any(|path| {
-            path.depth() > steps.len()
-                && !difference.is_reordering()
-                && path.agrees_with(steps, declared, live)
-        })
+        !difference.is_reordering()
+            && self.paths().any(|path| {
+                let at = path.follow(&difference.path.0, declared, live);
+                at.is_some_and(|at| !at.is_at_end())
+            })
     }
 
     /// Whether `path` is at or below a path of an address.
     pub fn includes_path(&self, path: &Pattern) -> bool {
+        self.is_whole_object() || self.paths().any(|named| named.contains(path))
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &'a Pattern> {
         let edits = self.0.iter().flat_map(|coverage| &coverage.edits);
-        self.is_whole_object()
-            || edits
-                .flat_map(|edits| &edits.fields.paths)
-                .any(|named| named.contains(path))
+        edits.flat_map(|edits| &edits.fields.paths)
     }
 }

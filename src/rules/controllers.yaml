@@ -353,6 +353,7 @@
         - https://github.com/fluxcd/flagger/blob/15bd6ad555e6c935da55f0ab95977be74c149bd6/pkg/router/knative.go
     - purpose: pauses the scaler between releases
       kinds: [ScaledObject.keda.sh]
+      removes: true
       paths:
         - metadata.annotations["autoscaling.keda.sh/paused-replicas"]
       when:
@@ -390,6 +391,7 @@
     # Its webhook also sets spec.paused, which is recorded under whoever wrote the object.
     - purpose: releases a workload in batches
       kinds: [Deployment.apps]
+      removes: true
       paths:
         - spec.paused
         - spec.strategy
@@ -406,6 +408,7 @@
         - https://github.com/openkruise/rollouts/blob/9dd6279dff3549d10a26c33e9f5a537320d29d2d/pkg/controller/batchrelease/control/bluegreenstyle/deployment/control.go
     - purpose: releases a workload in batches
       kinds: [StatefulSet.apps]
+      removes: true
       paths:
         - spec.updateStrategy.rollingUpdate.partition
       when:
@@ -418,6 +421,7 @@
         - https://github.com/openkruise/rollouts/blob/9dd6279dff3549d10a26c33e9f5a537320d29d2d/pkg/controller/batchrelease/control/partitionstyle/statefulset/control.go
     - purpose: releases a workload in batches
       kinds: [StatefulSet.apps.kruise.io, DaemonSet.apps.kruise.io]
+      removes: true
       paths:
         - spec.updateStrategy.rollingUpdate.partition
         - spec.updateStrategy.rollingUpdate.paused
@@ -432,6 +436,7 @@
         - https://github.com/openkruise/rollouts/blob/9dd6279dff3549d10a26c33e9f5a537320d29d2d/pkg/controller/batchrelease/control/partitionstyle/daemonset/control.go
     - purpose: releases a workload in batches
       kinds: [CloneSet.apps.kruise.io]
+      removes: true
       paths:
         - spec.updateStrategy.partition
         - spec.updateStrategy.paused
@@ -760,7 +765,6 @@
     - purpose: starts and stops queued jobs
       kinds: [RayJob.ray.io]
       paths:
-        - spec.suspend
         - spec.rayClusterSpec.headGroupSpec.template.spec.nodeSelector
         - spec.rayClusterSpec.headGroupSpec.template.spec.tolerations
         - spec.rayClusterSpec.headGroupSpec.template.spec.schedulingGates
@@ -849,11 +853,21 @@
     - purpose: starts and stops queued jobs
       kinds: [AppWrapper.workload.codeflare.dev]
       paths:
-        - spec.suspend
         - spec.components[*].podSetInfos
       when:
         - label: kueue.x-k8s.io/queue-name
       sources:
+        - https://github.com/kubernetes-sigs/kueue/blob/ff69552e79ad21652c36caa97038382e55625cf7/pkg/controller/jobs/appwrapper/appwrapper_controller.go
+    # These two kinds leave `suspend` out when it is false.
+    - purpose: starts and stops queued jobs
+      kinds: [RayJob.ray.io, AppWrapper.workload.codeflare.dev]
+      removes: true
+      paths:
+        - spec.suspend
+      when:
+        - label: kueue.x-k8s.io/queue-name
+      sources:
+        - https://github.com/kubernetes-sigs/kueue/blob/ff69552e79ad21652c36caa97038382e55625cf7/pkg/controller/jobs/rayjob/rayjob_controller.go
         - https://github.com/kubernetes-sigs/kueue/blob/ff69552e79ad21652c36caa97038382e55625cf7/pkg/controller/jobs/appwrapper/appwrapper_controller.go
 
 - controller: kubernetes-cronhpa-controller
@@ -930,6 +944,7 @@
   writes:
     - purpose: pauses the scaler while a service is at zero
       kinds: [ScaledObject.keda.sh]
+      removes: true
       paths:
         - metadata.annotations["autoscaling.keda.sh/paused"]
         - metadata.annotations["autoscaling.keda.sh/paused-replicas"]
@@ -1052,6 +1067,7 @@
     - purpose: starts and configures its ping adapter
       kinds: [Deployment.apps]
       name: pingsource-mt-adapter
+      removes: true
       paths:
         - spec.replicas
         - spec.template.spec.containers[name=dispatcher].env
@@ -1066,6 +1082,7 @@
     # No `when`: its own flags name the workload.
     - purpose: sizes a container to the cluster
       kinds: [Deployment.apps]
+      removes: true
       paths:
         - spec.template.spec.containers[*].resources
 
@@ -1284,10 +1301,12 @@
         - annotation: tailscale.com/ts-tailnet-target-ip
 
 - controller: Reloader
-  managers: [Reloader]
+  # Version 2 writes under the name in lower case.
+  managers: [Reloader, reloader]
   sources:
     - https://github.com/stakater/Reloader/blob/655a2b3814baadb69d3d1e105242d6cc8875d7cb/internal/pkg/callbacks/rolling_upgrade.go
     - https://github.com/stakater/Reloader/blob/655a2b3814baadb69d3d1e105242d6cc8875d7cb/internal/pkg/constants/constants.go
+    - https://github.com/stakater/Reloader/blob/7a94f29a7142646cf49f5d13c0a024ba5e429572/internal/pkg/workload/interface.go
   writes:
     # No `when`: flags can rename its annotations, or switch it on for the whole cluster.
     - purpose: restarts pods when their configuration changes
@@ -1456,6 +1475,7 @@
     # sha3/HASH, so the glob must match slashes.
     - purpose: writes values from a secret store
       kinds: [Secret]
+      removes: true
       paths:
         - data
 
@@ -1486,6 +1506,7 @@
   writes:
     - purpose: writes values from a secret store
       kinds: [Secret]
+      removes: true
       paths:
         - data
       when:
@@ -1520,6 +1541,7 @@
     # It also replaces all labels and annotations, Helm's among them, which stays drift.
     - purpose: writes values from a secret store
       kinds: [Secret]
+      removes: true
       paths:
         - data
       when:
@@ -1540,10 +1562,16 @@
     # which stays drift.
     - purpose: unseals values into an existing Secret
       kinds: [Secret]
+      removes: true
       paths:
         - data
       when:
         - annotation: sealedsecrets.bitnami.com/managed=true
+    - purpose: unseals values into an existing Secret
+      kinds: [Secret]
+      paths:
+        - data
+      when:
         - annotation: sealedsecrets.bitnami.com/patch=true
 
 - controller: imagepullsecret-patcher

@@ -52,17 +52,23 @@ impl Fields {
         live: &Value,
     ) -> impl Iterator<Item = &Pattern> {
         self.paths.iter().filter(move |pattern| {
-            pattern.covers(&difference.path, declared, live)
-                && self.allow(difference, pattern.depth())
+            pattern
+                .depth_in(&difference.path, declared, live)
+                .is_some_and(|depth| self.allow(difference, depth))
         })
     }
 
     /// Whether `only` and `value` hold, for a path of this many steps.
     fn allow(&self, difference: &Difference, depth: usize) -> bool {
-        let is_added = difference.undeclared_from.is_some_and(|from| from <= depth);
         let live = difference.live.as_ref().unwrap_or(&Value::Null);
-        (self.only.is_none() || is_added) && self.value.as_ref().is_none_or(|value| value == live)
+        (self.only.is_none() || is_added(difference, depth))
+            && self.value.as_ref().is_none_or(|value| value == live)
     }
+}
+
+/// Whether the value that the first `depth` steps of the difference's path lead to is undeclared.
+pub fn is_added(difference: &Difference, depth: usize) -> bool {
+    difference.undeclared_from.is_some_and(|from| from <= depth)
 }
 
 /// The path, and perhaps an `only`, that go on naming a difference after other changes. An item that

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::block_list::BlockList;
 use super::native::RulesFile;
 use super::rule_set::Rules;
 use super::{fleet, flux, selector};
@@ -16,6 +17,9 @@ const FLEET_KEYS: &[&str] = &[
     "kustomize",
     "targetCustomizations",
 ];
+
+/// `serde_yaml` needs some fifteen times the size of the text that it reads at once.
+const RULES_AT_ONCE: usize = 500;
 
 impl Rules {
     pub fn add_file(&mut self, name: &str, text: &str) -> Result<(), ManifestError> {
@@ -43,7 +47,8 @@ impl Rules {
             {
                 fleet::add(self, name, &read(document)?)
             } else {
-                read::<RulesFile>(document)?.add_to(self, name);
+                drop(value);
+                read_ours(document)?.add_to(self, name);
                 Ok(())
             };
             has_rules = true;
@@ -64,6 +69,29 @@ fn holds_helm_release(value: &Value) -> bool {
         || value["items"]
             .as_array()
             .is_some_and(|items| items.iter().any(holds_helm_release))
+}
+
+/// Only the reading of the whole document follows every alias and gives an error its line.
+fn read_ours(document: Document<'_>) -> Result<RulesFile, ManifestError> {
+    let frugally = serde_json::from_str(document.text)
+        .ok()
+        .or_else(|| read_in_pieces(document));
+    frugally.map_or_else(|| read(document), Ok)
+}
+
+fn read_in_pieces(document: Document<'_>) -> Option<RulesFile> {
+    let text = document.text;
+    let list = BlockList::find(text)?;
+    let starts = list.item_starts.iter().copied().step_by(RULES_AT_ONCE);
+    let cuts: Vec<_> = starts.skip(1).chain([list.end]).collect();
+    let read_piece = |text: &str| read::<RulesFile>(Document { text, ..document }).ok();
+    let mut file = read_piece(&[&text[..cuts[0]], &text[list.end..]].concat())?;
+    for ends in cuts.windows(2) {
+        file.extend(read_piece(
+            &["ignore:\n", &text[ends[0]..ends[1]]].concat(),
+        )?);
+    }
+    Some(file)
 }
 
 fn read<T: DeserializeOwned>(document: Document<'_>) -> Result<T, ManifestError> {

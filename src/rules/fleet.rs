@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::flux::Pointer;
 use super::located::{Check, Checked, Parsed, nullable};
 use super::rule_set::{Coverage, Edits, Rule, Rules};
-use super::selector::{Matcher, ObjectSelector, Property, glob};
+use super::selector::{Matcher, ObjectSelector, Property};
 use crate::object::group_of;
 
 #[derive(Deserialize)]
@@ -67,7 +67,8 @@ struct Operation {
 
 #[derive(PartialEq, Eq)]
 enum Op {
-    Remove,
+    /// Fleet patches both sides alike, so `add` and `replace` hide their path as `remove` does.
+    Hide,
     Ignore,
 }
 
@@ -76,10 +77,10 @@ impl FromStr for Op {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match text {
-            "remove" => Ok(Self::Remove),
+            "remove" | "add" | "replace" => Ok(Self::Hide),
             "ignore" => Ok(Self::Ignore),
             _ => Err(format!(
-                "the operation `{text}` cannot be honoured; only `remove` and `ignore` can"
+                "the operation `{text}` cannot be honoured; only `remove`, `add`, `replace` and `ignore` can"
             )),
         }
     }
@@ -127,18 +128,16 @@ fn patches(diff: Option<&Diff>) -> impl Iterator<Item = (usize, &ComparePatch)> 
 pub fn add(rules: &mut Rules, file: &str, bundle: &Bundle) -> Result<(), String> {
     let releases = bundle.release_names();
     let scope = || {
-        ObjectSelector::default().and(Property::OwnRelease, releases.clone().map(Matcher::OneOf))
+        ObjectSelector::default().and(
+            Property::OwnRelease,
+            releases.clone().map(|names| Matcher::OneOf(names.into())),
+        )
     };
     for (index, patch) in patches(bundle.diff.as_ref()) {
-        let rule = |(selector, coverage)| {
-            (
-                Rule::new(format!("diff.comparePatches[{index}] of {file}"), selector),
-                coverage,
-            )
-        };
-        rules
-            .ignore
-            .extend(patch.parts(&scope)?.into_iter().map(rule));
+        for (selector, coverage) in patch.parts(&scope)? {
+            let origin = format!("diff.comparePatches[{index}] of {file}");
+            rules.add(Rule::new(origin, selector, coverage));
+        }
     }
     Ok(())
 }
@@ -147,8 +146,8 @@ fn removing<'a>(pointers: impl Iterator<Item = &'a Parsed<Pointer>>) -> Coverage
     let paths: Option<Vec<_>> = pointers.map(|pointer| pointer.0.0.clone()).collect();
     paths.map_or(
         Coverage {
-            absence: false,
             edits: Some(Edits::default()),
+            ..Coverage::default()
         },
         Coverage::paths,
     )
@@ -180,21 +179,18 @@ impl ComparePatch {
             let selector = scope()
                 .and(
                     Property::Group,
-                    Some(Matcher::Glob(glob(group_of(&self.api_version), false)?)),
+                    Some(Matcher::glob(group_of(&self.api_version), false)?),
                 )
-                .and(
-                    Property::Kind,
-                    Some(Matcher::Glob(glob(&self.kind, false)?)),
-                )
+                .and(Property::Kind, Some(Matcher::glob(&self.kind, false)?))
                 .and(Property::Name, if_given(&self.name))
                 .and(Property::Namespace, if_given(&self.namespace));
             parts.push((selector, removing(self.json_pointers.iter())));
         }
-        if operations(Op::Remove).any(|operation| operation.path.is_none()) {
-            return Err("the operation `remove` needs a `path`".to_owned());
+        if operations(Op::Hide).any(|operation| operation.path.is_none()) {
+            return Err("each operation but `ignore` needs a `path`".to_owned());
         }
-        if operations(Op::Remove).next().is_some() {
-            let pointers = operations(Op::Remove).filter_map(|operation| operation.path.as_ref());
+        if operations(Op::Hide).next().is_some() {
+            let pointers = operations(Op::Hide).filter_map(|operation| operation.path.as_ref());
             parts.push((
                 exactly(Some(Matcher::exact(&self.name))),
                 removing(pointers),
@@ -205,7 +201,7 @@ impl ComparePatch {
                 exactly(Some(Matcher::regex(&self.name)?)),
                 Coverage {
                     absence: true,
-                    edits: None,
+                    ..Coverage::default()
                 },
             ));
         }

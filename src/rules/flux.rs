@@ -92,6 +92,9 @@ impl FromStr for Anchored {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+            return Ok(Self(Some(Matcher::exact(text))));
+        }
         Matcher::regex(text)?;
         (!text.is_empty())
             .then(|| Matcher::regex(&format!("^(?:{text})$")))
@@ -141,14 +144,9 @@ pub fn add(rules: &mut Rules, file: &str, object: Object) {
             .into_iter()
             .map(|pointer| pointer.0.0)
             .collect();
-        let rule = Rule::new(
-            format!("driftDetection.ignore[{index}] of {owner}"),
-            selector,
-        );
-        rules.ignore.push((
-            rule,
-            paths.map_or_else(Coverage::everything, Coverage::paths),
-        ));
+        let coverage = paths.map_or_else(Coverage::everything, Coverage::paths);
+        let origin = format!("driftDetection.ignore[{index}] of {owner}");
+        rules.add(Rule::new(origin, selector, coverage));
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub mod accepting;
 mod address;
+mod block_list;
 pub mod controllers;
 mod expiry;
 mod fields;
@@ -10,17 +11,19 @@ mod file;
 mod fleet;
 mod flux;
 pub mod holds;
+mod index;
 mod invitation;
 mod located;
 mod native;
 mod rule_set;
+pub mod rule_text;
 mod selector;
 
 pub use self::address::{Address, Named};
 pub use self::expiry::Expiry;
 pub use self::invitation::{Invitation, Referrer};
 pub use self::native::RulesFile;
-pub use self::rule_set::{Acceptance, ObjectRules, Recreation, Rules};
+pub use self::rule_set::{Acceptance, ObjectRules, Recreation, Rules, Write};
 
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use super::expiry::Expiry;
 use super::fields::{Fields, Only};
 use super::invitation::{Invitation, Invitations};
 use super::located::{Check, Checked, Parsed, written};
-use super::rule_set::{Coverage, Edits, Rule, Rules};
+use super::rule_set::{Coverage, Edits, PathCheck, Rule, Rules, Write};
 use super::selector::{self, Matcher, ObjectSelector, Property};
 use crate::object::pattern::Pattern;
 
@@ -32,7 +32,7 @@ pub struct RulesFile {
     #[schemars(with = "Option<Vec<RecreateRule>>")]
     recreate: Option<Vec<Checked<RecreateRule>>>,
     /// Globs of more field managers whose additions are drift.
-    people: Option<Vec<Parsed<Glob>>>,
+    people: Option<Vec<Parsed<PeopleGlob>>>,
     /// The URL of this schema, for editors. helm-drift ignores it.
     #[serde(rename = "$schema")]
     _schema: Option<String>,
@@ -70,20 +70,20 @@ macro_rules! rule_with_selectors {
         }
 
         impl $name {
-            fn rule(&self, origin: String) -> Rule {
-                Rule::new(origin, self.selector()).explained(self.reason.clone(), self.until.as_ref().map(|until| until.0))
+            fn rule(&self, origin: String, coverage: Coverage) -> Rule {
+                Rule::new(origin, self.selector(), coverage).explained(self.reason.clone(), self.until.as_ref().map(|until| until.0))
             }
 
             fn selector(&self) -> ObjectSelector {
-                let matcher = |glob: &Option<Parsed<Glob>>| glob.as_ref().map(|glob| Matcher::Glob(glob.0.0.clone()));
+                let matcher = |glob: &Option<Parsed<Glob>>| glob.as_ref().map(|glob| glob.0.0.clone());
                 let kind = self.kind.as_ref().map(|kind| &kind.0.0);
                 let mut selector = ObjectSelector::default()
                     .and(Property::Release, matcher(&self.release))
                     .and(Property::Group, matcher(&self.group))
-                    .and(Property::Kind, kind.cloned().map(Matcher::Glob))
+                    .and(Property::Kind, kind.cloned())
                     .and(Property::Namespace, matcher(&self.namespace))
                     .and(Property::Name, matcher(&self.name));
-                selector.names_kind = kind.is_some_and(|kind| kind.glob().glob().chars().all(char::is_alphanumeric));
+                selector.names_kind = matches!(kind, Some(Matcher::AnyCase(_)));
                 selector
             }
         }
@@ -97,6 +97,10 @@ rule_with_selectors! {
         #[serde(default, deserialize_with = "written")]
         #[schemars(!default)]
         missing: Option<bool>,
+        /// Accepts only that the object is there although nothing declares it.
+        #[serde(default)]
+        #[schemars(!default)]
+        extra: bool,
         /// Paths as the report prints them, or JSON pointers. A path covers everything below it,
         /// and `*` matches any key or item.
         #[serde(default, deserialize_with = "written")]
@@ -111,6 +115,14 @@ rule_with_selectors! {
         #[serde(default, deserialize_with = "written")]
         #[schemars(!default)]
         value: Option<Value>,
+        /// The rule accepts only an edit of this declared value.
+        #[serde(default, deserialize_with = "written")]
+        #[schemars(!default)]
+        declared: Option<Value>,
+        /// The one write that is accepted, for a value that may not be written down.
+        #[serde(default, deserialize_with = "written")]
+        #[schemars(!default)]
+        written: Option<Write>,
         /// The rule accepts edits only of an object for which one of these holds.
         #[serde(default, deserialize_with = "written")]
         #[schemars(with = "Option<Vec<Invitation>>")]
@@ -125,16 +137,19 @@ rule_with_selectors! {
 }
 
 #[derive(Debug)]
-struct Glob(GlobMatcher);
+struct Glob(Matcher);
 
 #[derive(Debug)]
-struct KindGlob(GlobMatcher);
+struct KindGlob(Matcher);
+
+#[derive(Debug)]
+struct PeopleGlob(GlobMatcher);
 
 impl FromStr for Glob {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        selector::glob(text, false).map(Self)
+        Matcher::glob(text, false).map(Self)
     }
 }
 
@@ -142,22 +157,39 @@ impl FromStr for KindGlob {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        selector::glob(text, true).map(Self)
+        Matcher::glob(text, true).map(Self)
+    }
+}
+
+impl FromStr for PeopleGlob {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        selector::compile_glob(text, false).map(|glob| Self(GlobMatcher::clone(&glob)))
     }
 }
 
 impl RulesFile {
+    /// Takes in the `ignore` rules of a later piece of the same list.
+    pub(super) fn extend(&mut self, later: Self) {
+        let ignore = self.ignore.get_or_insert_default();
+        ignore.extend(later.ignore.into_iter().flatten());
+    }
+
     pub(super) fn add_to(self, rules: &mut Rules, file: &str) {
-        for (index, Checked(rule)) in self.ignore.into_iter().flatten().enumerate() {
-            rules.ignore.push((
-                rule.rule(format!("ignore[{index}] of {file}")),
-                rule.coverage(),
-            ));
+        for (index, Checked(mut written)) in self.ignore.into_iter().flatten().enumerate() {
+            let coverage = written.take_coverage();
+            let mut rule = written.rule(format!("ignore[{index}] of {file}"), coverage);
+            if rule.selector.names_kind {
+                rule.path_check = PathCheck::OnDrift;
+            }
+            rules.add(rule);
         }
-        for (index, Checked(rule)) in self.recreate.into_iter().flatten().enumerate() {
-            rules
-                .recreate
-                .push(rule.rule(format!("recreate[{index}] of {file}")));
+        for (index, Checked(written)) in self.recreate.into_iter().flatten().enumerate() {
+            let mut rule =
+                written.rule(format!("recreate[{index}] of {file}"), Coverage::default());
+            rule.allows_recreation = true;
+            rules.add(rule);
         }
         rules
             .people
@@ -179,10 +211,23 @@ impl Check for IgnoreRule {
         if self.when.is_some() && self.missing == Some(true) {
             return Err("`when` narrows edits, and does not go with `missing`".into());
         }
-        if self.value.is_some() && self.paths.is_none() {
-            return Err("`value` needs `paths`".into());
+        for (key, is_given) in [
+            ("value", self.value.is_some()),
+            ("declared", self.declared.is_some()),
+            ("written", self.written.is_some()),
+        ] {
+            if is_given && self.paths.is_none() {
+                return Err(format!("`{key}` needs `paths`"));
+            }
         }
-        if self.selector().is_unconditional() && !self.is_narrowed() && self.missing != Some(true) {
+        if self.extra && (self.is_narrowed() || self.missing.is_some()) {
+            return Err("`extra` goes only with selectors, `reason` and `until`".into());
+        }
+        if self.selector().is_unconditional()
+            && !self.is_narrowed()
+            && self.missing != Some(true)
+            && !self.extra
+        {
             return Err(EMPTY_RULE.into());
         }
         Ok(())
@@ -207,29 +252,30 @@ impl IgnoreRule {
             || self.when.is_some()
     }
 
-    fn coverage(self) -> Coverage {
+    fn take_coverage(&mut self) -> Coverage {
+        if self.extra {
+            return Coverage {
+                extra: true,
+                ..Coverage::default()
+            };
+        }
         let is_narrowed = self.is_narrowed();
+        let paths = self.paths.take().unwrap_or_default();
+        let managers = self.managers.take().unwrap_or_default();
         let edits = Edits {
             fields: Fields {
-                paths: self
-                    .paths
-                    .into_iter()
-                    .flatten()
-                    .map(|path| path.0)
-                    .collect(),
+                paths: paths.into_iter().map(|path| path.0).collect(),
                 only: self.only,
-                value: self.value,
+                value: self.value.take(),
             },
-            when: Invitations(self.when.unwrap_or_default()),
-            managers: self
-                .managers
-                .into_iter()
-                .flatten()
-                .map(|glob| glob.0.0)
-                .collect(),
+            declared: self.declared.take(),
+            written: self.written.take(),
+            when: Invitations(self.when.take().unwrap_or_default()),
+            managers: managers.into_iter().map(|glob| glob.0.0).collect(),
         };
         Coverage {
             absence: self.missing.unwrap_or(!is_narrowed),
+            extra: false,
             edits: (is_narrowed || self.missing != Some(true)).then_some(edits),
         }
     }

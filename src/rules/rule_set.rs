@@ -1,17 +1,23 @@
 //! The loaded rules, and which of them apply to an object.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use globset::GlobMatcher;
 use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::expiry::Expiry;
 use super::fields::Fields;
+use super::index::SelectorIndex;
 use super::invitation::{Invitations, Referrer};
-use super::selector::ObjectSelector;
+use super::selector::{Matcher, ObjectSelector, Subject};
 use crate::compare::Difference;
-use crate::object::pattern::{Pattern, PatternError};
+use crate::object::live::ManagedFieldsEntry;
+use crate::object::pattern::{Pattern, PatternError, last_word};
+use crate::object::schema::Type;
 use crate::object::{Declared, ReleaseId, annotation};
 
 const IGNORE: &str = "helm-drift/ignore";
@@ -20,8 +26,9 @@ const FLUX_SWITCH: &str = "helm.toolkit.fluxcd.io/driftDetection";
 
 #[derive(Debug, Default)]
 pub struct Rules {
-    pub(super) ignore: Vec<(Rule, Coverage)>,
-    pub(super) recreate: Vec<Rule>,
+    all: Vec<Rule>,
+    /// Built when the first object is looked up.
+    index: OnceLock<SelectorIndex>,
     pub people: Vec<GlobMatcher>,
     /// A warning for each rule that has expired.
     pub expired: Vec<String>,
@@ -31,15 +38,29 @@ pub struct Rules {
 pub(super) struct Rule {
     /// Where the rule was written, as reports print it.
     origin: String,
-    selector: ObjectSelector,
+    pub(super) selector: ObjectSelector,
+    coverage: Coverage,
+    pub(super) allows_recreation: bool,
+    pub(super) path_check: PathCheck,
     reason: Option<String>,
     until: Option<Expiry>,
+}
+
+/// When it is a mistake that an object's kind has no place for one of a rule's paths.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum PathCheck {
+    /// The rule is for several kinds, or follows another tool's meaning.
+    Never,
+    OnDrift,
+    Always,
 }
 
 /// What a rule excuses in the objects that it selects.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Coverage {
     pub(super) absence: bool,
+    /// That the object is there, although nothing declares it.
+    pub(super) extra: bool,
     pub(super) edits: Option<Edits>,
 }
 
@@ -47,8 +68,20 @@ pub(super) struct Coverage {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Edits {
     pub(super) fields: Fields,
-    pub(super) managers: Vec<GlobMatcher>,
+    pub(super) declared: Option<Value>,
+    pub(super) written: Option<Write>,
+    pub(super) managers: Vec<Matcher>,
     pub(super) when: Invitations,
+}
+
+/// A write, as `managedFields` records it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    /// The field manager.
+    pub by: String,
+    /// The time of that manager's last write to the object.
+    pub at: String,
 }
 
 /// How far an object opted in to being deleted and created again.
@@ -77,16 +110,21 @@ pub enum Acceptance<'a> {
 /// The rules that select one object.
 #[derive(Debug)]
 pub struct ObjectRules<'a> {
-    rules: Vec<&'a (Rule, Coverage)>,
+    rules: Vec<&'a Rule>,
+    /// Positions in `rules`, by the word that a path needs in order to be covered, if there is one.
+    by_word: HashMap<Option<&'a str>, Vec<usize>>,
     annotated: Option<(&'static str, Coverage)>,
     pub recreation: Recreation,
 }
 
 impl Rule {
-    pub(super) fn new(origin: String, selector: ObjectSelector) -> Self {
+    pub(super) fn new(origin: String, selector: ObjectSelector, coverage: Coverage) -> Self {
         Self {
             origin,
             selector,
+            coverage,
+            allows_recreation: false,
+            path_check: PathCheck::Never,
             reason: None,
             until: None,
         }
@@ -100,8 +138,9 @@ impl Rule {
         }
     }
 
-    fn selects(&self, release: Option<&ReleaseId>, declared: &Declared) -> bool {
-        self.selector.selects(release, declared)
+    fn paths(&self) -> &[Pattern] {
+        let edits = self.coverage.edits.as_ref();
+        edits.map_or(&[], |edits| &edits.fields.paths)
     }
 
     fn acceptance(&self) -> Acceptance<'_> {
@@ -117,6 +156,7 @@ impl Coverage {
     pub(super) fn everything() -> Self {
         Self {
             absence: true,
+            extra: false,
             edits: Some(Edits::default()),
         }
     }
@@ -124,6 +164,7 @@ impl Coverage {
     pub(super) fn paths(paths: Vec<Pattern>) -> Self {
         Self {
             absence: false,
+            extra: false,
             edits: (!paths.is_empty()).then(|| Edits {
                 fields: Fields::at(paths),
                 ..Edits::default()
@@ -146,9 +187,14 @@ impl Coverage {
 }
 
 impl Rules {
+    pub(super) fn add(&mut self, rule: Rule) {
+        self.all.push(rule);
+        self.index.take();
+    }
+
     /// Takes out the rules whose `until` has passed, and keeps a warning for each.
     pub fn drop_expired(&mut self, now: Timestamp) {
-        let mut is_in_force = |rule: &Rule| {
+        let is_in_force = |rule: &Rule| {
             let Some(until) = rule.until.filter(|until| until.has_passed(now)) else {
                 return true;
             };
@@ -163,18 +209,13 @@ impl Rules {
             ));
             false
         };
-        self.ignore.retain(|(rule, _)| is_in_force(rule));
-        self.recreate.retain(is_in_force);
+        self.all.retain(is_in_force);
+        self.index.take();
     }
 
     /// When the first of the rules ends.
     pub fn next_expiry(&self) -> Option<Timestamp> {
-        let rules = self
-            .ignore
-            .iter()
-            .map(|(rule, _)| rule)
-            .chain(&self.recreate);
-        rules.filter_map(|rule| Some(rule.until?.0)).min()
+        self.all.iter().filter_map(|rule| Some(rule.until?.0)).min()
     }
 
     /// The rules for one object. Fails if its `helm-drift/ignore` annotation is malformed.
@@ -183,10 +224,8 @@ impl Rules {
         release: Option<&ReleaseId>,
         declared: &Declared,
     ) -> Result<ObjectRules<'_>, String> {
-        let recreating = self
-            .recreate
-            .iter()
-            .filter(|rule| rule.selects(release, declared));
+        let rules: Vec<_> = self.matching(Subject { release, declared }).collect();
+        let recreating = rules.iter().filter(|rule| rule.allows_recreation);
         let by_rule = recreating
             .map(|rule| {
                 if rule.selector.names_kind {
@@ -199,11 +238,8 @@ impl Rules {
         let is_annotated = annotation(&declared.body, RECREATE)
             .is_some_and(|text| text.eq_ignore_ascii_case("true"));
         Ok(ObjectRules {
-            rules: self
-                .ignore
-                .iter()
-                .filter(|(rule, _)| rule.selects(release, declared))
-                .collect(),
+            by_word: by_word(&rules),
+            rules,
             annotated: annotated(&declared.body)
                 .map_err(|error| format!("the annotation {IGNORE} has a {error}"))?,
             recreation: if is_annotated {
@@ -215,14 +251,9 @@ impl Rules {
     }
 
     /// The origins of the rules that select the object.
-    pub fn selecting(
-        &self,
-        release: Option<&ReleaseId>,
-        declared: &Declared,
-    ) -> impl Iterator<Item = &str> {
-        self.all()
-            .filter(move |rule| rule.selects(release, declared))
-            .map(|rule| rule.origin.as_str())
+    pub fn selecting(&self, release: Option<&ReleaseId>, declared: &Declared) -> Vec<&str> {
+        let rules = self.matching(Subject { release, declared });
+        rules.map(|rule| rule.origin.as_str()).collect()
     }
 
     /// A warning for each rule that matched no object. `selected` holds the origins of those that
@@ -230,18 +261,33 @@ impl Rules {
     pub fn unused(&self, selected: &BTreeSet<String>) -> Vec<String> {
         // One rule in the input may become several rules with the same origin. Warn only once.
         let mut seen = BTreeSet::new();
-        self.all()
+        self.all
+            .iter()
             .filter(|rule| !selected.contains(&rule.origin) && seen.insert(&rule.origin))
             .map(|rule| format!("{} matches no declared object", rule.origin))
             .collect()
     }
 
-    fn all(&self) -> impl Iterator<Item = &Rule> {
-        self.ignore
-            .iter()
-            .map(|(rule, _)| rule)
-            .chain(&self.recreate)
+    fn matching(&self, subject: Subject<'_>) -> impl Iterator<Item = &Rule> {
+        let selectors = self.all.iter().map(|rule| &rule.selector);
+        let index = self.index.get_or_init(|| SelectorIndex::new(selectors));
+        let candidates = index.candidates(subject).into_iter();
+        candidates
+            .map(|position| &self.all[position])
+            .filter(move |rule| rule.selector.selects(subject))
     }
+}
+
+fn by_word<'a>(rules: &[&'a Rule]) -> HashMap<Option<&'a str>, Vec<usize>> {
+    let mut by_word = HashMap::<_, Vec<_>>::new();
+    for (position, rule) in rules.iter().enumerate() {
+        let word = match rule.paths() {
+            [path] => path.required_word(),
+            _ => None,
+        };
+        by_word.entry(word).or_default().push(position);
+    }
+    by_word
 }
 
 fn annotated(declared: &Value) -> Result<Option<(&'static str, Coverage)>, PatternError> {
@@ -262,23 +308,46 @@ fn annotated(declared: &Value) -> Result<Option<(&'static str, Coverage)>, Patte
 }
 
 impl<'a> ObjectRules<'a> {
-    fn find(&self, applies: impl Fn(&Coverage) -> bool) -> Option<Acceptance<'a>> {
+    fn find(
+        &self,
+        rules: &[&'a Rule],
+        applies: impl Fn(&Coverage) -> bool,
+    ) -> Option<Acceptance<'a>> {
         match &self.annotated {
             Some((key, coverage)) if applies(coverage) => Some(Acceptance::Annotation { key }),
-            _ => {
-                let (rule, _) = self.rules.iter().find(|(_, coverage)| applies(coverage))?;
-                Some(rule.acceptance())
-            }
+            _ => Some(
+                rules
+                    .iter()
+                    .find(|rule| applies(&rule.coverage))?
+                    .acceptance(),
+            ),
         }
     }
 
+    /// The rules that may cover the difference, in their order. One object may have a rule for each
+    /// of thousands of keys.
+    fn candidates(&self, difference: &Difference) -> Vec<&'a Rule> {
+        let words = difference.path.fields().map(|key| Some(last_word(key)));
+        let filed = words
+            .chain([None])
+            .filter_map(|word| self.by_word.get(&word));
+        let positions: BTreeSet<_> = filed.flatten().copied().collect();
+        positions.into_iter().map(|at| self.rules[at]).collect()
+    }
+
     pub fn absence(&self) -> Option<Acceptance<'a>> {
-        self.find(|coverage| coverage.absence)
+        self.find(&self.rules, |coverage| coverage.absence)
+    }
+
+    /// What accepts that the object is there, although nothing declares it.
+    pub fn presence(&self) -> Option<Acceptance<'a>> {
+        self.find(&self.rules, |coverage| coverage.extra)
+            .or_else(|| self.everything())
     }
 
     /// The rule or annotation that accepts every difference and the object's absence, if any.
     pub fn everything(&self) -> Option<Acceptance<'a>> {
-        self.find(|coverage| {
+        self.find(&self.rules, |coverage| {
             coverage.absence
                 && coverage.edits.as_ref().is_some_and(|edits| {
                     edits.fields.is_everything()
@@ -288,17 +357,17 @@ impl<'a> ObjectRules<'a> {
         })
     }
 
-    /// `managers` own the difference, and `declared` and `live` are the whole objects.
+    /// The `authors` own the difference, and `declared` and `live` are the whole objects.
     pub fn covering(
         &self,
         difference: &Difference,
-        managers: &[&str],
+        authors: &[&ManagedFieldsEntry],
         declared: &Value,
         live: &Value,
     ) -> Option<Acceptance<'a>> {
-        self.find(|coverage| {
+        self.find(&self.candidates(difference), |coverage| {
             coverage.edits.as_ref().is_some_and(|edits| {
-                edits.cover(difference, managers, declared, live) && edits.when.hold_for(declared)
+                edits.cover(difference, authors, declared, live) && edits.when.hold_for(declared)
             })
         })
     }
@@ -307,18 +376,35 @@ impl<'a> ObjectRules<'a> {
     pub fn covering_if_named(
         &self,
         difference: &Difference,
-        managers: &[&str],
+        authors: &[&ManagedFieldsEntry],
         declared: &Value,
         live: &Value,
     ) -> Vec<(&'a Referrer, Acceptance<'a>)> {
         let mut found = Vec::new();
-        for (rule, coverage) in self.rules.iter().copied() {
-            let edits = coverage.edits.iter();
-            let covering = edits.filter(|edits| edits.cover(difference, managers, declared, live));
+        for rule in self.candidates(difference) {
+            let edits = rule.coverage.edits.iter();
+            let covering = edits.filter(|edits| edits.cover(difference, authors, declared, live));
             let referrers = covering.flat_map(|edits| edits.when.referrers());
             found.extend(referrers.map(|referrer| (referrer, rule.acceptance())));
         }
         found
+    }
+
+    /// A path that was written for this kind and has no place in its type, with its rule's origin.
+    pub fn impossible_path(
+        &self,
+        root: Type<'_>,
+        has_drift: bool,
+    ) -> Option<(&'a str, &'a Pattern)> {
+        let mut checked = self.rules.iter().filter(|rule| match rule.path_check {
+            PathCheck::Never => false,
+            PathCheck::OnDrift => has_drift,
+            PathCheck::Always => true,
+        });
+        checked.find_map(|rule| {
+            let path = rule.paths().iter().find(|path| !path.can_match(root))?;
+            Some((rule.origin.as_str(), path))
+        })
     }
 }
 
@@ -326,12 +412,24 @@ impl Edits {
     fn cover(
         &self,
         difference: &Difference,
-        managers: &[&str],
+        authors: &[&ManagedFieldsEntry],
         declared: &Value,
         live: &Value,
     ) -> bool {
-        let is_listed = |name: &&str| self.managers.iter().any(|glob| glob.is_match(name));
-        (self.managers.is_empty() || managers.iter().any(is_listed))
+        let is_listed = |author: &&ManagedFieldsEntry| {
+            let mut globs = self.managers.iter();
+            globs.any(|glob| glob.matches(&author.manager))
+        };
+        let is_that_write = |write: &Write| {
+            // Only `value: null` accepts a removal.
+            (difference.live.is_some() || self.fields.value.is_some())
+                && authors.iter().any(|author| {
+                    author.manager == write.by && author.time.as_ref() == Some(&write.at)
+                })
+        };
+        (self.managers.is_empty() || authors.iter().any(is_listed))
             && self.fields.cover(difference, declared, live)
+            && (self.declared.is_none() || self.declared == difference.desired)
+            && self.written.as_ref().is_none_or(is_that_write)
     }
 }

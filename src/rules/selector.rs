@@ -2,14 +2,16 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::object::labels::LabelSelector;
-use crate::object::{Declared, ReleaseId, kind_names};
+use crate::object::{Declared, ReleaseId, kind_names, wildcard};
 
 const MAX_GLOB_LENGTH: usize = 512;
+const GLOB_SYNTAX: [char; 6] = ['*', '?', '[', '{', '}', '\\'];
 const MAX_BRACES: usize = 16;
 /// The size limit of a compiled regular expression. Nested repetitions such as `(a{500}){500}`
 /// would take megabytes each.
@@ -18,8 +20,8 @@ const MAX_REGEX_BYTES: usize = 256 << 10;
 // Caches of compiled patterns. A compiled pattern is about a thousand times the size of its text,
 // and YAML aliases let a small file repeat a pattern many times.
 thread_local! {
-    static GLOBS: RefCell<HashMap<(String, bool), GlobMatcher>> = RefCell::default();
-    static REGEXES: RefCell<HashMap<String, Regex>> = RefCell::default();
+    static GLOBS: RefCell<HashMap<(String, bool), Arc<GlobMatcher>>> = RefCell::default();
+    static REGEXES: RefCell<HashMap<String, Arc<Regex>>> = RefCell::default();
 }
 
 /// Clears the caches of compiled patterns, which need to last for only one file.
@@ -41,7 +43,14 @@ pub struct ObjectSelector {
     pub names_kind: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
+/// An object, and the release that it belongs to.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub release: Option<&'a ReleaseId>,
+    pub declared: &'a Declared,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Property {
     Release,
     /// The release that a Flux or Fleet file describes. The three `Own` properties match any plain
@@ -59,12 +68,53 @@ pub enum Property {
 
 #[derive(Clone, Debug)]
 pub enum Matcher {
-    OneOf(Vec<String>),
-    Glob(GlobMatcher),
-    Regex(Regex),
+    Exact(Box<str>),
+    AnyCase(Box<str>),
+    OneOf(Box<[String]>),
+    /// A glob with nothing special but `*`, which need not be compiled.
+    Wildcard(Box<str>),
+    Glob(Arc<GlobMatcher>),
+    Regex(Arc<Regex>),
 }
 
-pub fn glob(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
+/// A text as a whole, or so many bytes at one of its ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fragment {
+    Whole,
+    Start(usize),
+    End(usize),
+}
+
+impl Fragment {
+    pub fn of(self, text: &str) -> Option<&str> {
+        match self {
+            Self::Whole => Some(text),
+            Self::Start(length) => text.get(..length),
+            Self::End(length) => text.get(text.len().checked_sub(length)?..),
+        }
+    }
+}
+
+impl Property {
+    /// `None` if every value matches.
+    pub fn of(self, Subject { release, declared }: Subject<'_>) -> Option<&str> {
+        let id = &declared.id;
+        Some(match self {
+            Self::Release => release.map_or("", |release| &release.name),
+            Self::OwnRelease => &release?.name,
+            Self::OwnNamespace => &release?.namespace,
+            Self::OwnStorageNamespace => &release?.storage_namespace,
+            Self::ApiVersion => &id.api_version,
+            Self::Group => id.group(),
+            Self::Version => id.version(),
+            Self::Kind => &id.kind,
+            Self::Namespace => id.namespace.as_deref().unwrap_or_default(),
+            Self::Name => &id.name,
+        })
+    }
+}
+
+pub fn compile_glob(text: &str, any_case: bool) -> Result<Arc<GlobMatcher>, String> {
     // Compiling a glob panics if its automaton grows too large or its alternatives nest too deeply.
     if text.len() > MAX_GLOB_LENGTH {
         return Err(format!("a glob is longer than {MAX_GLOB_LENGTH} bytes"));
@@ -79,14 +129,26 @@ pub fn glob(text: &str, any_case: bool) -> Result<GlobMatcher, String> {
     Ok(GLOBS.with_borrow_mut(|known| {
         known
             .entry((text.to_owned(), any_case))
-            .or_insert_with(|| glob.compile_matcher())
+            .or_insert_with(|| glob.compile_matcher().into())
             .clone()
     }))
 }
 
 impl Matcher {
     pub fn exact(text: &str) -> Self {
-        Self::OneOf(vec![text.to_owned()])
+        Self::Exact(text.into())
+    }
+
+    pub fn glob(text: &str, any_case: bool) -> Result<Self, String> {
+        let is_simple = text.len() <= MAX_GLOB_LENGTH
+            && !text.contains("**")
+            && !text.contains(&GLOB_SYNTAX[1..]);
+        Ok(match (is_simple, text.contains('*'), any_case) {
+            (true, false, false) => Self::Exact(text.into()),
+            (true, false, true) => Self::AnyCase(text.into()),
+            (true, true, false) => Self::Wildcard(text.into()),
+            _ => Self::Glob(compile_glob(text, any_case)?),
+        })
     }
 
     pub fn regex(text: &str) -> Result<Self, String> {
@@ -98,7 +160,7 @@ impl Matcher {
                     .build();
                 known.insert(
                     text.to_owned(),
-                    regex.map_err(|error| {
+                    regex.map(Arc::new).map_err(|error| {
                         // Only the last line of the error has the cause. The others repeat the
                         // pattern.
                         let cause = error
@@ -115,8 +177,28 @@ impl Matcher {
         })
     }
 
-    fn matches(&self, text: &str) -> bool {
+    /// A fragment that every matching text has, apart from its letter case.
+    fn required_text(&self) -> Option<(Fragment, &str)> {
+        let glob = match self {
+            Self::Exact(text) | Self::AnyCase(text) => return Some((Fragment::Whole, text)),
+            Self::OneOf(_) | Self::Regex(_) => return None,
+            Self::Wildcard(glob) => glob,
+            Self::Glob(glob) => glob.glob().glob(),
+        };
+        let start = glob.split(GLOB_SYNTAX).next()?;
+        let end = glob.rsplit(['*', '?', ']', '}', '\\', '/']).next()?;
+        match (start.len(), end.len()) {
+            (0, 0) => None,
+            (before, after) if before >= after => Some((Fragment::Start(before), start)),
+            (_, after) => Some((Fragment::End(after), end)),
+        }
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
         match self {
+            Self::Exact(wanted) => **wanted == *text,
+            Self::AnyCase(wanted) => wanted.eq_ignore_ascii_case(text),
+            Self::Wildcard(pattern) => wildcard::matches(pattern, text),
             Self::OneOf(choices) => choices.iter().any(|choice| choice == text),
             Self::Glob(glob) => glob.is_match(text),
             Self::Regex(regex) => regex.is_match(text.as_bytes()),
@@ -135,32 +217,23 @@ impl ObjectSelector {
         self.conditions.is_empty()
     }
 
-    pub fn selects(&self, release: Option<&ReleaseId>, declared: &Declared) -> bool {
-        let Declared { id, body, .. } = declared;
-        self.conditions
-            .iter()
-            .all(|(property, matcher)| match property {
-                Property::Release => matcher.matches(release.map_or("", |release| &release.name)),
-                Property::OwnRelease => {
-                    release.is_none_or(|release| matcher.matches(&release.name))
-                }
-                Property::OwnNamespace => {
-                    release.is_none_or(|release| matcher.matches(&release.namespace))
-                }
-                Property::OwnStorageNamespace => {
-                    release.is_none_or(|release| matcher.matches(&release.storage_namespace))
-                }
-                Property::ApiVersion => matcher.matches(&id.api_version),
-                Property::Group => matcher.matches(id.group()),
-                Property::Version => matcher.matches(id.version()),
-                Property::Kind => matcher.matches(&id.kind),
-                Property::Namespace => matcher.matches(id.namespace.as_deref().unwrap_or_default()),
-                Property::Name => matcher.matches(&id.name),
-            })
-            && self
-                .kubectl_kind
-                .as_ref()
-                .is_none_or(|kind| kind_names::is_kind_of(kind, declared))
+    pub fn required_texts(&self) -> impl Iterator<Item = (Property, Fragment, &str)> {
+        self.conditions.iter().filter_map(|(property, matcher)| {
+            let (fragment, text) = matcher.required_text()?;
+            Some((*property, fragment, text))
+        })
+    }
+
+    pub fn selects(&self, subject: Subject<'_>) -> bool {
+        let (declared, body) = (subject.declared, &subject.declared.body);
+        self.conditions.iter().all(|(property, matcher)| {
+            property
+                .of(subject)
+                .is_none_or(|text| matcher.matches(text))
+        }) && self
+            .kubectl_kind
+            .as_ref()
+            .is_none_or(|kind| kind_names::is_kind_of(kind, declared))
             && self
                 .labels
                 .matches(|key| body["metadata"]["labels"][key].as_str())

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Acceptance, Recreation, Rules};
 use crate::compare::{Additions, Difference, compare};
+use crate::object::live::ManagedFieldsEntry;
 use crate::object::schema::builtin;
 use crate::object::{Declared, ReleaseId};
 use crate::testing::{declared, object, release, yaml};
@@ -67,6 +68,7 @@ fn unused(rules: &Rules, object: &Declared) -> Vec<String> {
     rules.unused(
         &rules
             .selecting(Some(&release("store")), object)
+            .into_iter()
             .map(str::to_owned)
             .collect(),
     )
@@ -74,9 +76,13 @@ fn unused(rules: &Rules, object: &Declared) -> Vec<String> {
 
 fn excused_for(release: Option<&ReleaseId>, rules: &Rules, object: &Declared) -> String {
     let selected = rules.for_object(release, object).unwrap();
-    let edit = |field, manager| {
+    let edit = |field, manager: &str| {
+        let author = ManagedFieldsEntry {
+            manager: manager.to_owned(),
+            ..ManagedFieldsEntry::default()
+        };
         selected
-            .covering(&spec(field), &[manager], &object.body, &object.body)
+            .covering(&spec(field), &[&author], &object.body, &object.body)
             .map(|_| field)
     };
     let found = [
@@ -103,6 +109,8 @@ mod native {
         for (rule, expected) in [
             ("{paths: [spec.replicas], value: 2}", "replicas"),
             ("{paths: [spec.replicas], value: '2'}", ""),
+            ("{paths: [spec.replicas], declared: 1}", "replicas"),
+            ("{paths: [spec.replicas], declared: 2}", ""),
             ("{paths: [spec.replicas], value: null}", ""),
             ("{paths: [spec.replicas], only: added}", ""),
             ("{paths: ['spec[re*]']}", "replicas"),
@@ -117,6 +125,8 @@ mod native {
         }
         for (rule, cause) in [
             ("{kind: Job, value: 1}", "`value` needs `paths`"),
+            ("{kind: Job, declared: 1}", "`declared` needs `paths`"),
+            ("{extra: true, paths: [spec]}", "`extra` goes only with"),
             ("{kind: Job, when: []}", "`when` is empty"),
             ("{kind: Job, when: [{}]}", "exactly one of"),
             (
@@ -271,6 +281,21 @@ mod native {
     }
 
     #[test]
+    fn a_long_list_keeps_its_numbers_its_aliases_and_its_lines() {
+        let file = |last: &str| {
+            let others = "- name: db\n  paths:\n  - spec\n".repeat(1200);
+            format!("ignore:\n- kind: &job Job\n{others}- {last}\nrecreate:\n- name: web\n")
+        };
+        let rules = from_file(&file("name: web"));
+        assert_eq!(
+            rules.selecting(None, &deployment()),
+            ["ignore[1201] of rules.yaml", "recreate[0] of rules.yaml"]
+        );
+        assert_eq!(excused(&from_file(&file("kind: *job")), &deployment()), "");
+        assert!(error(&file("knd: Job")).starts_with("line 3603: ignore[1201]: unknown field"));
+    }
+
+    #[test]
     fn errors_give_the_line_and_the_cause() {
         for (rule, expected) in [
             ("- knd: Job", "line 5: ignore[1]: unknown field `knd`"),
@@ -374,8 +399,8 @@ mod native {
         rules.add_flag("ClusterRole/system:reader:rules").unwrap();
         let unused = [
             "ignore[0] of rules.yaml",
-            "--ignore ClusterRole/system:reader:rules",
             "recreate[0] of rules.yaml",
+            "--ignore ClusterRole/system:reader:rules",
         ];
         assert_eq!(
             super::unused(&rules, &deployment()),
@@ -612,6 +637,16 @@ mod fleet {
     }
 
     #[test]
+    fn add_and_replace_hide_their_path() {
+        let target = "apiVersion: apps/v1, kind: Deployment, namespace: shop, name: web";
+        for op in ["add", "replace"] {
+            let entry =
+                format!("{target}, operations: [{{op: {op}, path: /spec/paused, value: a}}]");
+            assert_eq!(excused_by(&entry), "paused", "{op}");
+        }
+    }
+
+    #[test]
     fn the_rules_belong_to_the_release_that_the_file_names() {
         let rules = from_file(
             "helm: {releaseName: store, values: {ignore: [1]}}\nignore: {conditions: [{type: Ready}]}\n\
@@ -668,12 +703,12 @@ mod fleet {
     fn what_cannot_be_honoured_is_an_error_with_its_line() {
         for (rest, expected) in [
             (
-                "  - operations: [{op: replace, path: /a}]",
-                "line 4: diff.comparePatches[1].operations[0].op: the operation `replace` cannot",
+                "  - operations: [{op: move, path: /a}]",
+                "line 4: diff.comparePatches[1].operations[0].op: the operation `move` cannot",
             ),
             (
                 "  - operations: [{op: remove}]",
-                "line 4: diff.comparePatches[1]: the operation `remove` needs a `path`",
+                "line 4: diff.comparePatches[1]: each operation but `ignore` needs a `path`",
             ),
             (
                 "  - {name: '(', operations: [{op: ignore}]}",

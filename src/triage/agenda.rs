@@ -6,17 +6,21 @@ use crate::check::Checked;
 use crate::compare::{Difference, DifferenceKey};
 use crate::model::{Code, Error, ObjectResult, State};
 use crate::object::path::Path;
-use crate::rules::{Address, Named};
+use crate::object::pattern::Pattern;
+use crate::object::schema::builtin;
+use crate::rules::{Address, Named, Write};
 use crate::verdict::Finding;
 
 #[derive(Default)]
 pub struct Agenda {
+    /// In the order of the releases and their objects.
     pub items: Vec<Item>,
     /// A sentence for each address that names no drift.
     pub idle: Vec<String>,
 }
 
 /// One change, or an object that is missing, terminating or extra.
+#[derive(Default)]
 pub struct Item {
     /// Where it is among the releases, and among the objects of that release.
     pub release: usize,
@@ -25,6 +29,8 @@ pub struct Item {
     pub change: Option<Difference>,
     /// They include the values as they were seen, so a later edit is not taken for this change.
     pub keys: Vec<DifferenceKey>,
+    /// The write that made the change, if `managedFields` tells.
+    pub written: Option<Write>,
     /// `None` leaves it as it is.
     pub choice: Option<Choice>,
 }
@@ -36,25 +42,54 @@ pub enum Choice {
     Hold,
 }
 
-/// Fails on the first address that names no declared object.
+/// Fails on the first address that names no declared object, or has a path that can match nothing.
 pub fn check_addresses(only: &[Address], releases: &[Checked]) -> Result<(), Error> {
-    let objects = || releases.iter().flat_map(|release| &release.objects);
-    let names_nothing = |address: &&Address| {
-        objects()
-            .all(|object| Named::by(slice::from_ref(address), &object.desired.declared).is_none())
+    for address in only {
+        let objects = releases.iter().flat_map(|release| &release.objects);
+        let mut named = objects
+            .filter_map(|object| Some((object, named_by(address, object)?)))
+            .peekable();
+        let Some((first, parts)) = named.peek() else {
+            // The objects of a release that could not be read are not known.
+            let mut unreadable = releases.iter().filter(|release| release.objects.is_empty());
+            return Err(unreadable
+                .find_map(|release| release.error.clone())
+                .unwrap_or_else(|| {
+                    Error::new(
+                        Code::NoObject,
+                        format!("--only {address} names no declared object"),
+                    )
+                    .with_hint(
+                        "write [NAMESPACE/]KIND/NAME[:PATH], with the names that `check` prints",
+                    )
+                }));
+        };
+        let (kind, mut impossible) = (&first.id().kind, parts.paths().collect::<Vec<_>>());
+        for (object, _) in named {
+            impossible.retain(|path| !can_match(path, object));
+        }
+        if let Some(path) = impossible.first() {
+            let message = format!("--only {address} can match nothing: no {kind} has {path}");
+            let error = Error::new(Code::BadInput, message);
+            return Err(error.with_hint("write the path as `check` prints it"));
+        }
+    }
+    Ok(())
+}
+
+fn named_by<'a>(address: &'a Address, object: &ObjectResult) -> Option<Named<'a>> {
+    Named::by(slice::from_ref(address), &object.desired.declared)
+}
+
+fn can_match(path: &Pattern, object: &ObjectResult) -> bool {
+    let id = object.id();
+    let Some(comparison) = object.status.comparison() else {
+        return path.can_match(builtin::type_of(&id.api_version, &id.kind));
     };
-    // The objects of a release that could not be read are not known.
-    let mut unreadable = releases.iter().filter(|release| release.objects.is_empty());
-    let cause = unreadable.find_map(|release| release.error.clone());
-    only.iter().find(names_nothing).map_or(Ok(()), |address| {
-        Err(cause.unwrap_or_else(|| {
-            Error::new(
-                Code::NoObject,
-                format!("--only {address} names no declared object"),
-            )
-            .with_hint("write [NAMESPACE/]KIND/NAME[:PATH], with the names that `check` prints")
-        }))
-    })
+    // A field may be newer than the built-in table.
+    let bodies = [&object.desired.declared.body, &comparison.live.body];
+    path.can_match(comparison.root_type(id))
+        || bodies.iter().any(|body| !path.values_in(body).is_empty())
 }
 
 impl Agenda {
@@ -63,22 +98,35 @@ impl Agenda {
     pub fn of(releases: &[Checked], only: &[Address]) -> Result<Self, Error> {
         check_addresses(only, releases)?;
         let mut idle = Vec::new();
-        for address in only
-            .iter()
-            .filter(|address| items(releases, slice::from_ref(address)).is_empty())
-        {
+        for address in only.iter().filter(|address| {
+            items(releases, |object| drift(object, slice::from_ref(address))).is_empty()
+        }) {
             if let Some(path) = change_around(releases, address) {
                 let message = format!("--only {address} names a part of the change {path}");
                 return Err(
                     Error::new(Code::NoObject, message).with_hint("name that change as a whole")
                 );
             }
-            idle.push(format!("--only {address} names no drift"));
+            idle.push(idle_text(address));
         }
         Ok(Self {
-            items: items(releases, only),
+            items: items(releases, |object| drift(object, only)),
             idle,
         })
+    }
+
+    /// Adds the excused differences that an address names by a path. A hold protects those from an
+    /// upgrade, and outlasts their excuse.
+    pub fn add_excused(&mut self, releases: &[Checked], only: &[Address]) {
+        for address in only {
+            let count_before = self.items.len();
+            self.items
+                .extend(items(releases, |object| excused(object, address)));
+            if self.items.len() > count_before {
+                self.idle.retain(|text| *text != idle_text(address));
+            }
+        }
+        self.items.sort_by_key(|item| (item.release, item.object));
     }
 
     pub fn choose_for_all(&mut self, choice: Choice) {
@@ -94,10 +142,19 @@ impl Agenda {
         release: usize,
         object: usize,
     ) -> impl Iterator<Item = &Item> {
-        self.items.iter().filter(move |item| {
-            (item.choice, item.release, item.object) == (Some(choice), release, object)
-        })
+        let place = |item: &Item| (item.release, item.object);
+        let start = self
+            .items
+            .partition_point(|item| place(item) < (release, object));
+        self.items[start..]
+            .iter()
+            .take_while(move |item| place(item) == (release, object))
+            .filter(move |item| item.choice == Some(choice))
     }
+}
+
+fn idle_text(address: &Address) -> String {
+    format!("--only {address} names no drift")
 }
 
 fn change_around<'a>(releases: &'a [Checked], address: &Address) -> Option<&'a Path> {
@@ -106,7 +163,7 @@ fn change_around<'a>(releases: &'a [Checked], address: &Address) -> Option<&'a P
         .flat_map(|release| &release.objects)
         .find_map(|object| {
             let (declared, comparison) = (&object.desired.declared, object.status.comparison()?);
-            let named = Named::by(slice::from_ref(address), declared)?;
+            let named = named_by(address, object)?;
             let mut drift = comparison.drift();
             drift
                 .find(|change| named.leads_into(change, &declared.body, &comparison.live.body))
@@ -114,34 +171,42 @@ fn change_around<'a>(releases: &'a [Checked], address: &Address) -> Option<&'a P
         })
 }
 
-fn items(releases: &[Checked], only: &[Address]) -> Vec<Item> {
+/// `of_object` gives the items of one object, whose place is then filled in.
+fn items(releases: &[Checked], of_object: impl Fn(&ObjectResult) -> Vec<Item>) -> Vec<Item> {
     let mut items = Vec::new();
-    for (release, checked) in releases
-        .iter()
-        .enumerate()
-        .filter(|(_, checked)| checked.error.is_none())
-    {
+    for (release, checked) in releases.iter().enumerate() {
+        if checked.error.is_some() {
+            continue;
+        }
         for (object, result) in checked.objects.iter().enumerate() {
-            items.extend(
-                changes(result, only)
-                    .into_iter()
-                    .map(|(change, keys)| Item {
-                        release,
-                        object,
-                        change,
-                        keys,
-                        choice: None,
-                    }),
-            );
+            items.extend(of_object(result).into_iter().map(|item| Item {
+                release,
+                object,
+                ..item
+            }));
         }
     }
     items
 }
 
-fn changes(
-    object: &ObjectResult,
-    only: &[Address],
-) -> Vec<(Option<Difference>, Vec<DifferenceKey>)> {
+fn excused(object: &ObjectResult, address: &Address) -> Vec<Item> {
+    let named = named_by(address, object).filter(|named| !named.is_whole_object());
+    let Some((named, comparison)) = named.zip(object.status.comparison()) else {
+        return Vec::new();
+    };
+    let (declared, live) = (&object.desired.declared.body, &comparison.live.body);
+    let differences = comparison.verdict.excused.iter().map(|(each, _)| each);
+    differences
+        .filter(|difference| named.includes(difference, declared, live))
+        .map(|difference| Item {
+            change: Some(difference.clone()),
+            keys: vec![difference.key()],
+            ..Item::default()
+        })
+        .collect()
+}
+
+fn drift(object: &ObjectResult, only: &[Address]) -> Vec<Item> {
     let declared = &object.desired.declared;
     let named = Named::by(only, declared);
     if object.status.state() != State::Drifted || (named.is_none() && !only.is_empty()) {
@@ -149,7 +214,7 @@ fn changes(
     }
     let Some(comparison) = object.status.comparison() else {
         let is_named = named.is_none_or(|named| named.includes_absence());
-        return Vec::from_iter(is_named.then_some((None, Vec::new())));
+        return Vec::from_iter(is_named.then(Item::default));
     };
     let is_named = |finding: &Finding| {
         named.as_ref().is_none_or(|named| {
@@ -166,7 +231,13 @@ fn changes(
                 .iter()
                 .map(|finding| finding.difference.key())
                 .collect();
-            (Some(change.difference), keys)
+            let Finding { by, at, .. } = change.findings[0].clone();
+            Item {
+                change: Some(change.difference),
+                keys,
+                written: by.zip(at).map(|(by, at)| Write { by, at }),
+                ..Item::default()
+            }
         });
     with_keys.collect()
 }

@@ -1,5 +1,7 @@
 //! Sets and removes the holds of a release's objects.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -36,7 +38,7 @@ pub async fn hold(
             error.with_hint("`accept --for` excuses it for a time"),
         ));
     }
-    let held: Vec<_> = object
+    let held: HashSet<_> = object
         .status
         .findings()
         .filter(|finding| finding.hold().is_some())
@@ -45,26 +47,51 @@ pub async fn hold(
     // Somebody else's hold must not lose its reason, or gain an end, in passing.
     let is_new =
         |item: &&&Item| options.replaces || item.keys.iter().any(|key| !held.contains(key));
-    let paths: Vec<_> = items
+    let changes: Vec<_> = items
         .iter()
         .filter(is_new)
-        .filter_map(|item| Some(&item.change.as_ref()?.path))
+        .filter_map(|item| item.change.as_ref())
         .collect();
-    if paths.is_empty() {
+    if changes.is_empty() {
         return;
     }
-    let now = Timestamp::now();
+    let (now, undone) = (Timestamp::now(), undone_holds(object));
     let edit = |body: &mut Value| {
-        let mut holds = Holds::of(body).without_expired(now);
-        for path in &paths {
-            holds.set(Hold::new(path, &options.reason, options.until));
+        let earlier = counting_holds(body, undone.as_deref());
+        let mut holds = earlier.clone().without_expired(now);
+        for change in &changes {
+            holds.set(Hold::of(change, &options.reason, options.until));
         }
-        set_annotation(body, HELD_FIELDS, holds.to_annotation());
+        if holds != earlier {
+            let mut text = holds.to_annotation();
+            // The same text would be no write, and would stay the rollback's.
+            if text == undone {
+                text = text.map(|text| text + " ");
+            }
+            set_annotation(body, HELD_FIELDS, text);
+        }
     };
     if write(checker, object, Action::Held, is_dry_run, edit).await {
-        let held = paths.iter().map(|path| ((*path).clone(), Decision::Held));
+        let held = changes
+            .iter()
+            .map(|change| (change.path.clone(), Decision::Held));
         object.outcome.decisions.extend(held);
     }
+}
+
+/// The text of the annotation, if `rollout undo` has brought that back.
+fn undone_holds(object: &ObjectResult) -> Option<String> {
+    let live = object.status.live()?;
+    let text = annotation(&live.body, HELD_FIELDS)?;
+    live.is_restored_by_undo(HELD_FIELDS)
+        .then(|| text.to_owned())
+}
+
+fn counting_holds(body: &Value, undone: Option<&str>) -> Holds {
+    if annotation(body, HELD_FIELDS) == undone {
+        return Holds::default();
+    }
+    Holds::of(body)
 }
 
 pub fn has_hold(object: &ObjectResult) -> bool {
@@ -104,8 +131,9 @@ pub async fn unhold(
                         && held.all(|difference| named.includes(difference, sides.0, sides.1))
                 })
         };
+        let undone = undone_holds(object);
         let edit = |body: &mut Value| {
-            let mut holds = Holds::of(body);
+            let mut holds = counting_holds(body, undone.as_deref());
             holds
                 .0
                 .retain(|hold| fields.as_ref().is_some_and(|named| !is_named(hold, named)));

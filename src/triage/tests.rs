@@ -9,7 +9,8 @@ use crate::model::{Code, ObjectResult, ObjectStatus};
 use crate::object::base64;
 use crate::object::secrets::{SecretFinder, SecretValues};
 use crate::rules::Address;
-use crate::rules::accepting::{self, NewRule};
+use crate::rules::accepting::{Accepted, NewRule};
+use crate::rules::rule_text;
 use crate::testing::{Fixture, POD, object, with_pod};
 
 const PASSWORD: &str = "correct-horse";
@@ -50,14 +51,14 @@ fn rules_for(fixture: &Fixture, takes_any_value: bool) -> Vec<NewRule> {
         .unwrap()
         .items;
     let rules = items.iter().map(|item| {
-        let accepted = what_to_accept(&mut result, item, &secrets, takes_any_value);
+        let accepted = what_to_accept(&mut result, item, &secrets, takes_any_value).unwrap();
         NewRule::new(Some("web"), &fixture.declared.id, &accepted)
     });
     rules.collect()
 }
 
 fn accepted(mut fixture: Fixture, takes_any_value: bool) -> Fixture {
-    let text = accepting::add_to_text("", &rules_for(&fixture, takes_any_value), false).unwrap();
+    let text = rule_text::add_to_text("", &rules_for(&fixture, takes_any_value), false).unwrap();
     fixture.rules.add_file("rules.yaml", &text).unwrap();
     fixture
 }
@@ -206,5 +207,73 @@ fn no_rule_has_a_secret_value_or_a_copy_of_one() {
             !text.contains(PASSWORD) && !text.contains(&encoded),
             "{text}"
         );
+    }
+}
+
+#[test]
+fn the_rule_for_a_secret_value_accepts_that_write_and_no_later_one() {
+    let edited = || {
+        let secret = Fixture::installed(&object("v1/Secret", "data: {a: YQ==}"));
+        accepted(secret.edit("kubectl", "/data/a: Yg=="), false)
+    };
+    assert_eq!(edited().summary(), "changed data.a (rule)");
+    // The fixture's clock goes by the order of the managers' last writes.
+    let again = edited()
+        .edit("k9s", "/data/b: YQ==")
+        .edit("kubectl", "/data/a: Yw==");
+    for later in [
+        again,
+        edited().edit("k9s", "/data/a: Yw=="),
+        edited().edit("kubectl", "/data/a: null"),
+    ] {
+        assert!(later.verdict().excused.is_empty(), "{}", later.summary());
+    }
+}
+
+#[test]
+fn an_accepted_removal_of_an_argument_is_about_that_argument() {
+    let rules = || accepted(web().edit("kubectl", "pod/containers/0/args: [a]"), false).rules;
+    let after_upgrade = |declared: &str, live: &str| {
+        let pod = with_pod(&format!(
+            "{{containers: [{{name: web, args: [{declared}]}}]}}"
+        ));
+        let mut fixture = Fixture::installed(&pod);
+        fixture.rules = rules();
+        let edit = format!("pod/containers/0/args: [{live}]");
+        fixture.edit("kubectl", &edit).verdict().drift.len()
+    };
+    assert_eq!(after_upgrade("a, new, b", "a, new"), 0);
+    assert_eq!(after_upgrade("a, new, b", "a, b"), 1);
+}
+
+#[test]
+fn an_accepted_extra_object_is_checked_once_it_is_declared() {
+    let mut fixture = web().edit("kubectl", "pod/containers/0/image: 'web:2'");
+    let rule = NewRule::new(None, &fixture.declared.id, &Accepted::Extra);
+    let text = rule_text::add_to_text("", &[rule], false).unwrap();
+    fixture.rules.add_file("rules.yaml", &text).unwrap();
+    let rules = fixture.rules.for_object(None, &fixture.declared).unwrap();
+    assert!(rules.presence().is_some() && rules.absence().is_none());
+    assert_eq!(fixture.verdict().drift.len(), 1);
+}
+
+#[test]
+fn an_address_takes_a_key_with_dots_and_refuses_a_path_that_can_match_nothing() {
+    let settings = Fixture::installed(&object("v1/ConfigMap", "data: {app.conf: a, app: a}"))
+        .edit("kubectl", "/data: {app.conf: b, app: b}");
+    let releases = release(vec![settings.result(), web().result()]);
+    assert_eq!(
+        agenda(&releases, &["cm/web:data.app.conf"]),
+        [r#"data["app.conf"]"#]
+    );
+    assert_eq!(agenda(&releases, &["cm/web:data.app"]), ["data.app"]);
+    assert!(agenda(&releases, &["*/*:spec.replicas"]).is_empty());
+    for wrong in [
+        "cm/web:data.app,dat.app",
+        "deploy/web:spec.replica",
+        "*/*:spek",
+    ] {
+        let error = check_addresses(&addresses(&[wrong]), &releases).unwrap_err();
+        assert!(error.message.contains("can match nothing"), "{error}");
     }
 }

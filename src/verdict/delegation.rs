@@ -79,7 +79,9 @@ impl KnownRows {
             is_author(controller, evidence)
                 && row.fields.paths.iter().any(|pattern| {
                     pattern.depth() > depth
-                        && pattern.agrees_with(&difference.path.0[..depth], declared, live)
+                        && pattern
+                            .follow(&difference.path.0[..depth], declared, live)
+                            .is_some()
                 })
         })
     }

@@ -40,7 +40,7 @@ pub fn presence(live: &LiveObject, rules: &ObjectRules<'_>) -> Option<Excuse> {
     let is_left_by_helm = is_kept(&live.body) && annotation(&live.body, RELEASE_NAME).is_some();
     let reason = "no longer declared, and kept by Helm (helm.sh/resource-policy)";
     let kept = is_left_by_helm.then(|| Excuse::new(ExcuseCode::Kept, reason));
-    rules.everything().map(Excuse::from).or(kept)
+    rules.presence().map(Excuse::from).or(kept)
 }
 
 pub fn restart(evidence: &Evidence<'_>) -> Option<Excuse> {

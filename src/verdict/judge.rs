@@ -9,7 +9,7 @@ use super::delegation::{Delegation, KnownRows};
 use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode, Finding, Pending, Verdict};
 use super::implied::ImpliedDefaults;
-use super::{excuses, history, injection, reencoding};
+use super::{excuses, history, holding, injection, reencoding};
 use crate::compare::{Additions, Difference, DifferenceKind, Significance, compare};
 use crate::object::Declared;
 use crate::object::live::LiveObject;
@@ -17,6 +17,7 @@ use crate::object::manager::{ManagerRoles, Role};
 use crate::object::ownership::Ownership;
 use crate::object::schema::Type;
 use crate::rules::ObjectRules;
+use crate::rules::holds::Holds;
 
 /// Whose changes to declared values are drift.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -71,12 +72,15 @@ impl Judge<'_> {
             Additions::All
         };
         let rows = LazyCell::new(|| KnownRows::of(&self.declared.id));
+        let holds = LazyCell::new(|| Holds::in_force(live));
         let (mut verdict, mut implied) = (Verdict::default(), ImpliedDefaults::default());
         // Returns whether the difference is drift.
         let mut take = |difference: &Difference, lists_excuse: bool| {
             let evidence = Evidence::new(self.declared, live, &ownership, difference);
             let ruling = match classify(&evidence, self.declaration, self.added) {
                 Class::Normal => Class::Normal.into(),
+                Class::Excused(_) if holding::is_held(&evidence, &holds) => Class::Drift.into(),
+                class if holding::is_held(&evidence, &holds) => class.into(),
                 class => self.rule(&evidence, class, &rows),
             };
             implied.note(&evidence, &ruling.class);
@@ -106,11 +110,7 @@ impl Judge<'_> {
 
     /// Looks for an excuse, from the most certain to the least.
     fn rule(&self, evidence: &Evidence<'_>, class: Class, rows: &KnownRows) -> Ruling {
-        let managers: Vec<_> = evidence
-            .authors
-            .iter()
-            .map(|author| author.name())
-            .collect();
+        let managers: Vec<_> = evidence.authors.iter().map(|author| author.entry).collect();
         let (difference, declared, live) = (
             evidence.difference,
             &self.declared.body,

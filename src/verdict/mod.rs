@@ -12,6 +12,7 @@ mod excuses;
 mod extra;
 mod finding;
 mod history;
+mod holding;
 mod implied;
 mod injection;
 mod judge;

@@ -15,7 +15,7 @@ use crate::ui::Output;
 
 const HELP: &str = "\
 r - revert it to what the release declares
-a - accept this value with a rule, or any value if it is secret
+a - accept this value, and no later one
 h - hold it, so that no repair touches it
 s - skip it
 q - skip it, and all the rest";

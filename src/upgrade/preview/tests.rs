@@ -66,7 +66,7 @@ fn each_hand_edit_has_its_fate() {
 #[test]
 fn a_held_edit_is_kept() {
     let edits = "{pod/containers/0/image: hot, /metadata/annotations: {helm-drift/hold: outage}}";
-    let result = Fixture::installed(&web()).edit("kubectl", edits).result();
+    let result = Fixture::installed(&web()).edit("curl", edits).result();
     let new = declared(&edited(&web(), "pod/containers/0/image: two"));
     assert_eq!(
         edits::fates(&result, Writer::RepairAndHelm(&new))[0].1,

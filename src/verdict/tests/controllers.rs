@@ -268,7 +268,18 @@ fn a_removal_is_delegated_only_if_the_object_invites_the_controller() {
     for (metadata, writer, is_excused) in [
         (replicated, "replicator", true),
         (replicated, "kubectl", false),
-        ("", "externalsecrets.external-secrets.io/sso", false),
+        ("", "replicator", false),
+        ("", "externalsecrets.external-secrets.io/sso", true),
+        (
+            "annotations: {sealedsecrets.bitnami.com/managed: 'true'}",
+            "controller",
+            true,
+        ),
+        (
+            "annotations: {sealedsecrets.bitnami.com/patch: 'true'}",
+            "controller",
+            false,
+        ),
     ] {
         let secret = object(
             "v1/Secret",
