@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
 use crate::check::Revision;
@@ -9,16 +10,7 @@ use crate::model::ValueChange;
 use crate::object::path::{Path, Step};
 use crate::object::plain_text;
 use crate::object::secrets::SecretValues;
-
-/// A key with one of these in its name is hidden whatever its value.
-const SECRET_WORDS: &[&str] = &[
-    "pass",
-    "secret",
-    "token",
-    "credential",
-    "apikey",
-    "privatekey",
-];
+use crate::object::secrets::credentials::is_credential;
 
 pub fn changes(old: Option<&Revision>, new: &Revision, secrets: &SecretValues) -> Vec<ValueChange> {
     let before = old.map(|old| old.details.values()).unwrap_or_default();
@@ -64,13 +56,26 @@ fn public_text(revision: &Revision) -> String {
     text
 }
 
-/// Whether `text` has `words`, and not only as a part of a longer word or number.
-fn has_words(text: &str, words: &str) -> bool {
-    words.is_empty()
-        || text.match_indices(words).any(|(start, _)| {
-            !text[..start].ends_with(char::is_alphanumeric)
-                && !text[start + words.len()..].starts_with(char::is_alphanumeric)
-        })
+/// Whether `text` has each of the `phrases`, and not only as a part of a longer word or number.
+fn has_words(text: &str, phrases: &[&str]) -> bool {
+    let mut missing: BTreeSet<_> = phrases.iter().copied().collect();
+    missing.remove("");
+    // One pass finds them all, since a value may have thousands of lines.
+    let Ok(search) = AhoCorasick::new(&missing) else {
+        return false;
+    };
+    let mut places = search.find_overlapping_iter(text);
+    while !missing.is_empty() {
+        let Some(place) = places.next() else {
+            return false;
+        };
+        if !text[..place.start()].ends_with(char::is_alphanumeric)
+            && !text[place.end()..].starts_with(char::is_alphanumeric)
+        {
+            missing.remove(&text[place.range()]);
+        }
+    }
+    true
 }
 
 /// A name that the user chose may be a part of a Secret too.
@@ -82,7 +87,7 @@ pub(super) fn safe_key(
 ) -> Path {
     let step = |name: &str| {
         let is_known =
-            defaults.get(name).is_some() || public.iter().any(|text| has_words(text, name));
+            defaults.get(name).is_some() || public.iter().any(|text| has_words(text, &[name]));
         defaults = &defaults[name];
         Step::Field(
             if is_known || !secrets.contain(name) {
@@ -137,20 +142,18 @@ pub(super) fn may_be_secret(
                 .iter()
                 .any(|item| has_secret(key, item, public, secrets)),
             Value::Object(map) => map.iter().any(|(name, member)| {
-                (secrets.contain(name) && !has_words(public, name))
+                (secrets.contain(name) && !has_words(public, &[name]))
                     || has_secret(&format!("{key}.{name}"), member, public, secrets)
             }),
             scalar => {
-                let (key, text) = (
-                    key.to_ascii_lowercase().replace(['_', '-'], ""),
-                    plain_text(scalar),
-                );
+                let text = plain_text(scalar);
+                let mut lines: Vec<_> = text.lines().map(str::trim).collect();
+                lines.retain(|line| !line.is_empty());
                 !text.is_empty()
-                    && (SECRET_WORDS.iter().any(|word| key.contains(word))
+                    && (is_credential(key, &text)
                         || secrets.contain(&text)
-                        || text.lines().map(str::trim).any(|line| {
-                            !has_words(public, line) || (!line.is_empty() && secrets.contain(line))
-                        }))
+                        || secrets.contain_any(&lines)
+                        || !has_words(public, &lines))
             }
         }
     }
