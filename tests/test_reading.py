@@ -28,6 +28,7 @@ def test_a_long_preview_opens_with_what_is_lost_and_is_folded(app):
     ]
     assert "key19" not in text
     assert "--full shows them" in text
+    assert preview(app, "--full").count("key19") == 12
 
     lines = preview(app, "-o", "summary").splitlines()
     assert sum("would be added" in line for line in lines) == 12
@@ -50,3 +51,17 @@ def test_a_terminal_shows_the_hint_on_a_line_of_its_own(app, sandbox):
     text = on_terminal(sandbox, "check", "app", "--color=never")
     assert "\n  hint: wait for Helm to finish" in text
     assert app.check(code=1).release["hint"].startswith("wait for Helm to finish")
+
+
+def test_a_hidden_field_counts_for_nothing_but_a_hand_edit_of_it_does(app):
+    hide = ["--hide", "cm/settings:data.motd"]
+    app.install(config_map(mode="safe", motd="one")).declare(config_map(mode="safe", motd="two"))
+    assert "only by the 1 change that --hide leaves out" in preview(app, *hide, code=0)
+
+    text = preview(app.declare(config_map(mode="fast", motd="two")), *hide)
+    assert ("data.mode" in text, "data.motd" in text) == (True, False)
+    assert "1 change, by --hide" in text
+
+    app.declare(config_map(mode="safe", motd="two"))
+    app.edit("ConfigMap/settings", {"data": {"motd": "typed"}})
+    assert "typed" in preview(app, *hide)

@@ -10,6 +10,7 @@ use crate::cli::parsers::not_blank;
 use crate::model::{Code, Error};
 use crate::repair::RepairOptions;
 use crate::report::{Findings, Goal, Subcommand};
+use crate::rules::Address;
 use crate::upgrade;
 
 const EXAMPLES: &str = "\
@@ -40,6 +41,12 @@ pub struct Args {
     /// Hide the values in objects of this kind; repeats
     #[arg(long, value_name = "KIND")]
     suppress: Vec<String>,
+    /// Leave the chart's changes of [NAMESPACE/]KIND/NAME[:PATH] out of the preview and the exit code; repeats
+    #[arg(long, value_name = "ADDRESS")]
+    hide: Vec<Address>,
+    /// Fold nothing in a long preview
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     policy: UpgradePolicyFlags,
     /// Preview an upgrade that has --recreate
@@ -84,14 +91,16 @@ impl Args {
             Goal::InSync,
             async |session, findings| {
                 findings.hide_kinds(self.suppress);
+                findings.is_full = self.full;
                 let (release, revision) = (self.release, self.revision.unwrap_or_default());
                 if let Some(chart) = self.chart {
                     let helm = runner.helm(session, ChartArguments { release, chart });
-                    findings.add(&upgrade::upgrade(session, &helm, &options).await);
+                    let result = upgrade::upgrade(session, &helm, &options).await;
+                    findings.add_preview(result, &self.hide);
                 } else {
                     let runs_hooks = !runner.helm_flags.has("--no-hooks");
                     match upgrade::preview_rollback(session, &release, revision, runs_hooks).await {
-                        Ok(result) => findings.add(&result),
+                        Ok(result) => findings.add_preview(result, &self.hide),
                         Err(error) => findings.fail(&error),
                     }
                 }

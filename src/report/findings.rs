@@ -126,7 +126,6 @@ impl Findings {
     }
 
     /// Adds a preview without the changes that the `hidden` addresses name.
-    #[allow(dead_code)]
     pub fn add_preview(&mut self, mut result: ReleaseResult, hidden: &[Address]) {
         let hidden_changes = hide(&mut result, hidden);
         self.add(&result);

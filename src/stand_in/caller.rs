@@ -19,9 +19,9 @@ pub enum Caller {
 impl ui::Caller for Caller {
     fn stream_for(&self, report: &Report, format: Format) -> Option<Stream> {
         let has_no_difference =
-            report.exit_code() == 0 && matches!(format, Format::Text | Format::Diff);
+            report.exit_code() == 0 && (format.is_for_terminal() || format == Format::Diff);
         let is_only_an_error = report.failed
-            && format == Format::Text
+            && format.is_for_terminal()
             && report
                 .releases
                 .iter()

@@ -36,7 +36,7 @@ pub fn run(arguments: &[OsString]) -> u8 {
         Call::Refused(flag) => {
             let error = Error::new(Code::Usage, format!("helm-diff's {flag} is not supported"));
             Output::default().text(Err(error.with_hint(
-                "--suppress KIND hides the values of a kind, and a rule accepts a hand edit",
+                "--hide ADDRESS leaves a field out, --suppress KIND hides the values of a kind, and a rule accepts a hand edit",
             )))
         }
         Call::Diff {

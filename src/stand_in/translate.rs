@@ -139,7 +139,8 @@ fn diff(mut arguments: Vec<Argument>) -> Call {
         take(&mut arguments, &["-o", "--output"]).and_then(|argument| argument.value)
     {
         let format = match format.as_str() {
-            "simple" | "dyff" => "text",
+            "simple" => "summary",
+            "dyff" => "text",
             "structured" => "json",
             other => other,
         };
@@ -226,7 +227,7 @@ mod tests {
             ),
             (
                 "diff upgrade web ./c -q --show-secrets --output simple",
-                "diff --no-install --output=text web ./c; false",
+                "diff --no-install --output=summary web ./c; false",
             ),
             ("diff web ./c", "diff --no-install web ./c; false"),
             (
