@@ -128,7 +128,7 @@ impl Sides {
                 for line in &mut lines {
                     line.text = fitted(&line.text);
                 }
-                Self::Diff(at_most(lines, MAX_LINES))
+                Self::Diff(at_most(with_short_runs(&lines), MAX_LINES))
             }
         }
     }
@@ -153,6 +153,21 @@ impl Sides {
 
 fn fitted(line: &str) -> String {
     shortened(line, MAX_LINE_LENGTH).into_owned()
+}
+
+/// Cuts each long run of removed lines that added ones follow, so that both sides are seen.
+fn with_short_runs(lines: &[Line]) -> Vec<Line> {
+    let (mut kept, mut rest) = (Vec::new(), lines);
+    for run in lines.chunk_by(|a, b| a.sign == b.sign) {
+        rest = &rest[run.len()..];
+        let is_replaced = run[0].sign == '-' && rest.first().is_some_and(|next| next.sign == '+');
+        if is_replaced && lines.len() > MAX_LINES {
+            kept.extend(at_most(run.to_vec(), MAX_LINES / 2));
+        } else {
+            kept.extend_from_slice(run);
+        }
+    }
+    kept
 }
 
 /// Two versions of a line, cut and quoted so that their difference shows.
@@ -407,6 +422,13 @@ mod tests {
                 ["old", "new"].map(|word| json!(format!("{filler}{word}{filler}{more}")));
             assert_eq!(shown("ConfigMap", &old, &new)[..2], expected);
         }
+    }
+
+    #[test]
+    fn a_long_text_that_is_replaced_shows_some_of_both_sides() {
+        let [old, new] = ["old\n", "new\n"].map(|line| json!(line.repeat(500)));
+        let lines = shown("ConfigMap", &old, &new);
+        assert_eq!((lines.len(), &*lines[0], &*lines[30]), (MAX_LINES, "-old", "+new"));
     }
 
     #[test]
