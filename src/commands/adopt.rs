@@ -12,7 +12,7 @@ use crate::check::{Selection, Session};
 use crate::cli::CommonFlags;
 use crate::helm::Helm;
 use crate::model::{Code, Error};
-use crate::report::{Findings, Goal, Subcommand};
+use crate::report::{Collector, Goal, Subcommand};
 
 const EXAMPLES: &str = "\
 All other flags go to Helm, such as --version and --repo. HELM_BIN names the Helm to run.
@@ -76,7 +76,7 @@ async fn adopt(
     session: &Session<'_>,
     helm: &Helm,
     options: &AdoptOptions,
-    findings: &mut Findings,
+    findings: &mut Collector,
 ) {
     let selection = Selection {
         names: vec![helm.release.clone()],

@@ -9,7 +9,7 @@ use super::scope::{self, Scope, ScopeFlags};
 use crate::check::{Checked, Session};
 use crate::cli::CommonFlags;
 use crate::model::{Code, Error, State};
-use crate::report::{Findings, Goal};
+use crate::report::{Collector, Goal};
 use crate::rules::{Address, Named};
 use crate::triage::{self, Agenda, Choice, TriageOptions};
 
@@ -33,7 +33,7 @@ pub fn choose_for_all(
     ChoiceFlags { only, dry_run }: &ChoiceFlags,
     common: &CommonFlags,
     mut options: TriageOptions,
-) -> Result<Findings, Error> {
+) -> Result<Collector, Error> {
     let mut settings = runner.settings(common, options.accept.file.as_ref())?;
     let scope = scope.named_scope(verb, &mut settings)?;
     options.repair.is_dry_run = dry_run.is_on();
@@ -61,7 +61,7 @@ pub async fn decide(
     scope: Scope,
     only: &[Address],
     mut options: TriageOptions,
-    findings: &mut Findings,
+    findings: &mut Collector,
     choose: impl AsyncFnOnce(&[Checked], &mut Agenda, &mut TriageOptions) -> Result<(), Error>,
 ) {
     let is_wanted = |checked: &Checked| State::found(&checked.objects) != State::InSync;
@@ -88,7 +88,7 @@ pub async fn collect(
     session: &Session<'_>,
     scope: Scope,
     only: &[Address],
-    findings: &mut Findings,
+    findings: &mut Collector,
     is_wanted: impl Fn(&Checked) -> bool,
 ) -> Vec<Checked> {
     let kept = RefCell::new(Vec::new());
@@ -118,7 +118,7 @@ pub async fn report(
     session: &Session<'_>,
     releases: &[Checked],
     outcome: Result<(), Error>,
-    findings: &mut Findings,
+    findings: &mut Collector,
 ) {
     for release in releases {
         findings.add(&release.result(session).await);

@@ -9,7 +9,7 @@ use crate::cli::CommonFlags;
 use crate::cli::parsers::not_blank;
 use crate::model::{Code, Error};
 use crate::repair::RepairOptions;
-use crate::report::{Findings, Goal, Subcommand};
+use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
 use crate::upgrade;
 
@@ -64,7 +64,7 @@ impl Args {
         runner.report(Subcommand::Diff, true, |runner| self.diff(runner))
     }
 
-    fn diff(self, runner: &mut Runner) -> Result<Findings, Error> {
+    fn diff(self, runner: &mut Runner) -> Result<Collector, Error> {
         let mut settings = runner.settings_for_helm(&self.common)?;
         settings.policy.is_read_only = self.read_only;
         let mut helm_flags = runner.helm_flags.iter();

@@ -6,7 +6,7 @@ use crate::check::Session;
 use crate::cli::{CommonFlags, GlobalFlags, SessionSettings, input};
 use crate::helm::HelmFlags;
 use crate::model::Error;
-use crate::report::{Findings, Goal, Report, Subcommand};
+use crate::report::{Collector, Goal, Report, Subcommand};
 use crate::ui::Output;
 
 pub struct Runner {
@@ -22,9 +22,9 @@ impl Runner {
         mut self,
         subcommand: Subcommand,
         is_dry_run: bool,
-        command: impl FnOnce(&mut Self) -> Result<Findings, Error>,
+        command: impl FnOnce(&mut Self) -> Result<Collector, Error>,
     ) -> u8 {
-        let findings = command(&mut self).unwrap_or_else(Findings::from);
+        let findings = command(&mut self).unwrap_or_else(Collector::from);
         self.output
             .report(&Report::new(subcommand, is_dry_run, findings))
     }
@@ -55,8 +55,8 @@ pub fn in_each_cluster<Input: Clone>(
     common: &CommonFlags,
     goal: Goal,
     input: Input,
-    command: impl AsyncFn(&Session<'_>, Input, &mut Findings),
-) -> Result<Findings, Error> {
+    command: impl AsyncFn(&Session<'_>, Input, &mut Collector),
+) -> Result<Collector, Error> {
     if settings.contexts.is_empty() {
         return in_cluster(settings, common, goal, async |session, findings| {
             command(session, input, findings).await;
@@ -67,10 +67,10 @@ pub fn in_each_cluster<Input: Clone>(
         command(session, input.clone(), &mut findings).await;
         findings
     })?;
-    let mut all = Findings::default();
+    let mut all = Collector::default();
     all.set_goal(goal);
     for (name, findings) in outcomes {
-        all.add_cluster(&name, findings.unwrap_or_else(Findings::from));
+        all.add_cluster(&name, findings.unwrap_or_else(Collector::from));
     }
     all.warn_of_rules(&settings.policy.rules);
     Ok(all)
@@ -80,8 +80,8 @@ pub fn in_cluster(
     mut settings: SessionSettings,
     common: &CommonFlags,
     goal: Goal,
-    command: impl AsyncFnOnce(&Session<'_>, &mut Findings),
-) -> Result<Findings, Error> {
+    command: impl AsyncFnOnce(&Session<'_>, &mut Collector),
+) -> Result<Collector, Error> {
     let mut findings = settings.in_session(async |session| {
         let mut findings = no_findings(session, common, goal);
         command(session, &mut findings).await;
@@ -91,8 +91,8 @@ pub fn in_cluster(
     Ok(findings)
 }
 
-fn no_findings(session: &Session<'_>, common: &CommonFlags, goal: Goal) -> Findings {
-    let mut findings = Findings::new(common.show_secrets);
+fn no_findings(session: &Session<'_>, common: &CommonFlags, goal: Goal) -> Collector {
+    let mut findings = Collector::new(common.show_secrets);
     findings
         .cluster
         .clone_from(&session.cluster.client().endpoint().context);

@@ -13,7 +13,7 @@ use crate::helm::{Driver, RevisionMeta};
 use crate::model::{Code, Error, ReleaseResult};
 use crate::object::Declared;
 use crate::object::labels::LabelSelector;
-use crate::report::Findings;
+use crate::report::Collector;
 
 /// Enough to keep the connection busy, and few enough that memory follows the largest releases.
 const RELEASES_AT_ONCE: usize = 32;
@@ -132,7 +132,7 @@ pub async fn check_each(
     session: &Session<'_>,
     scope: Scope,
     is_for_repair: bool,
-    findings: &mut Findings,
+    findings: &mut Collector,
     step: impl Step,
 ) {
     session.cluster.expect_manifest();
@@ -162,7 +162,7 @@ async fn releases(
     session: &Session<'_>,
     selection: &Selection,
     is_for_repair: bool,
-    findings: &mut Findings,
+    findings: &mut Collector,
     step: &impl Step,
 ) -> Result<(), Error> {
     let selected = selection.find(session).await?;

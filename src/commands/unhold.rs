@@ -5,7 +5,7 @@ use super::runner::{Runner, in_cluster};
 use super::scope::{Scope, ScopeFlags};
 use crate::check::{Checked, Session};
 use crate::cli::CommonFlags;
-use crate::report::{Findings, Goal, Subcommand};
+use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
 use crate::triage;
 
@@ -50,7 +50,7 @@ async fn unhold(
     scope: Scope,
     only: &[Address],
     is_dry_run: bool,
-    findings: &mut Findings,
+    findings: &mut Collector,
 ) {
     let is_wanted = |checked: &Checked| checked.objects.iter().any(triage::has_hold);
     let mut releases = collect(session, scope, only, findings, is_wanted).await;

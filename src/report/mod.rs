@@ -1,41 +1,17 @@
-//! Converts results to the published report, and renders it in each format. No I/O.
+//! `view/` turns results into a report that holds nothing secret, and `format/` renders it. No I/O.
 
-mod cards;
-mod context;
-mod convert;
-mod convert_preview;
-mod event;
-mod findings;
 mod format;
-mod gist;
-mod hide;
-mod json;
-mod junit;
-mod mask;
-pub mod overview;
-mod page;
-mod prometheus;
-mod screen;
-mod suggestions;
-mod summary;
-mod template;
-mod text;
-mod types;
-mod unified;
-mod values;
+mod view;
 mod words;
 
-pub use self::context::RenderContext;
-pub use self::event::{Counters, Event, EventKind};
-pub use self::findings::Findings;
+pub use self::format::context::RenderContext;
+pub use self::format::page::live_html;
+pub use self::format::prometheus::render_counters;
+pub use self::format::screen::wrap;
+pub use self::format::suggestions::Invocation;
+pub use self::format::template::Template;
 pub use self::format::{Format, render};
-pub use self::page::live_html;
-pub use self::prometheus::render_counters;
-pub use self::screen::wrap;
-pub use self::suggestions::Invocation;
-pub use self::template::Template;
-pub use self::types::{Goal, Object, Release, Report, Subcommand};
+pub use self::view::collector::Collector;
+pub use self::view::event::{Counters, Event, EventKind};
+pub use self::view::types::{Goal, Object, Release, Report, Subcommand};
 pub use self::words::split_hint;
-
-#[cfg(test)]
-mod tests;

@@ -87,7 +87,7 @@ fn is_deployed(release: &Release) -> bool {
 mod tests {
     use super::*;
     use crate::model::{Error, ReleaseResult, State, UpgradeResult};
-    use crate::report::{Findings, Subcommand};
+    use crate::report::{Collector, Subcommand};
     use crate::ui::Caller as _;
 
     const HELM: Caller = Caller::ExpectsHelm {
@@ -101,7 +101,7 @@ mod tests {
         reason: Option<Code>,
         end_state: State,
     ) -> Report {
-        let mut findings = Findings::default();
+        let mut findings = Collector::default();
         findings.add(&ReleaseResult {
             end_state,
             reason: reason.map(|code| Error::new(code, "because")),

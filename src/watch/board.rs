@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::fingerprint::hash;
 use crate::model::{Code, Error, State};
-use crate::report::{Counters, Event, EventKind, Findings, Object, Release, Report, Subcommand};
+use crate::report::{Collector, Counters, Event, EventKind, Object, Release, Report, Subcommand};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReleaseKey {
@@ -171,7 +171,7 @@ impl Board {
     }
 
     pub fn report(&self) -> Report {
-        let mut findings = Findings::default();
+        let mut findings = Collector::default();
         findings
             .releases
             .extend(self.entries.values().map(|entry| entry.release.clone()));

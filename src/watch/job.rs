@@ -21,7 +21,7 @@ use crate::model::{
 use crate::object::manager::Role;
 use crate::object::secrets::SecretValues;
 use crate::repair::{DriftSelection, RepairOptions, Repairer};
-use crate::report::{Findings, Goal, Release};
+use crate::report::{Collector, Goal, Release};
 use crate::verdict::Finding;
 
 pub struct Checkup {
@@ -69,7 +69,7 @@ pub async fn run(
         .min_by_key(ToString::to_string);
     checked.error = checked.error.or(refusal);
     let observation = observe(&checked, footprint);
-    let mut findings = Findings::new(options.shows_secrets);
+    let mut findings = Collector::new(options.shows_secrets);
     if let Some(fix) = options
         .fix
         .as_ref()

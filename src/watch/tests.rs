@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::footprint::{Footprint, Key, Source};
 use crate::model::{Code, Error, ReleaseResult};
 use crate::object::schema::builtin;
-use crate::report::{Findings, Release};
+use crate::report::{Collector, Release};
 use crate::testing::{Fixture, edited, object, yaml};
 
 fn source(api_version: &str, kind: &str) -> Source {
@@ -31,7 +31,7 @@ fn release(value: &str) -> Release {
     result.set_objects(&[settings
         .edit("kubectl", &format!("/data/mode: {value}"))
         .result()]);
-    let mut findings = Findings::default();
+    let mut findings = Collector::default();
     findings.add(&result);
     findings.releases.remove(0)
 }

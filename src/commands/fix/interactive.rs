@@ -9,7 +9,7 @@ use crate::cli::parsers::expiry_after;
 use crate::client::ApiError;
 use crate::model::{Code, Error, ObjectStatus};
 use crate::object::text::printable;
-use crate::report::{self, Findings};
+use crate::report::{self, Collector};
 use crate::triage::{Agenda, Choice, Item, TriageOptions};
 use crate::ui::Output;
 
@@ -46,7 +46,7 @@ impl Dialogue<'_> {
         self.session.progress.terminal_needed.notify_one();
         // Lets the progress line clear itself.
         tokio::task::yield_now().await;
-        let mut findings = Findings::new(self.shows_secrets);
+        let mut findings = Collector::new(self.shows_secrets);
         for release in releases {
             findings.add(&release.result(self.session).await);
         }

@@ -14,7 +14,7 @@ use crate::check::{Checked, Checker, Session};
 use crate::cli::{CommonFlags, ContextsFlag};
 use crate::model::Error;
 use crate::repair::{RepairOptions, Repairer};
-use crate::report::{Findings, Goal, Subcommand};
+use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
 use crate::triage::{AcceptOptions, Agenda, Choice, TriageOptions};
 
@@ -71,7 +71,7 @@ impl Args {
         runner.report(Subcommand::Fix, is_dry_run, |runner| self.fix(runner))
     }
 
-    fn fix(self, runner: &mut Runner) -> Result<Findings, Error> {
+    fn fix(self, runner: &mut Runner) -> Result<Collector, Error> {
         let Self {
             scope,
             fix,
@@ -147,7 +147,7 @@ async fn repair_all(
     session: &Session<'_>,
     scope: Scope,
     options: &RepairOptions,
-    findings: &mut Findings,
+    findings: &mut Collector,
 ) {
     let repair = async |mut checked: Checked| {
         if checked.error.is_none() {

@@ -5,13 +5,15 @@ use serde::Serialize;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::types::{Change, ChangeType, Fate, FieldChange, FieldHold, Object, ObjectRef};
-use super::words::{shortened, word};
 use crate::manifest::emit;
 use crate::model::{Action, Code};
 use crate::object::secrets::HIDDEN;
 use crate::object::text::{ago, count, printable};
 use crate::object::{as_map, base64};
+use crate::report::view::types::{
+    Change, ChangeType, Fate, FieldChange, FieldHold, Object, ObjectRef,
+};
+use crate::report::words::{shortened, word};
 
 const MAX_LINES: usize = 60;
 const MAX_LINE_LENGTH: usize = 400;
@@ -428,7 +430,10 @@ mod tests {
     fn a_long_text_that_is_replaced_shows_some_of_both_sides() {
         let [old, new] = ["old\n", "new\n"].map(|line| json!(line.repeat(500)));
         let lines = shown("ConfigMap", &old, &new);
-        assert_eq!((lines.len(), &*lines[0], &*lines[30]), (MAX_LINES, "-old", "+new"));
+        assert_eq!(
+            (lines.len(), &*lines[0], &*lines[30]),
+            (MAX_LINES, "-old", "+new")
+        );
     }
 
     #[test]

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::types::{
+use super::values::{self, Line, Sides};
+use crate::object::text::{count, printable};
+use crate::report::view::types::{
     BeforeAndAfter, ChangeType, ChartChange, CommonChange, Fate, FieldChange, Hook, Object,
     ObjectRef, Preview, Release, Report,
 };
-use super::values::{self, Line, Sides};
-use crate::object::text::{count, printable};
 
 /// More objects than this are counted by their kinds, and not named.
 const MAX_NAMED: usize = 4;

@@ -6,19 +6,19 @@ use anstyle::Style;
 
 use super::cards::{self, Card};
 use super::context::RenderContext;
-use super::event::{Event, EventKind};
-use super::findings::Findings;
 use super::gist;
 use super::screen::{BAD, BOLD, DIM, GOOD, NOTABLE, PLAIN, Screen};
 use super::suggestions::Suggestion;
-use super::types::{Change, Object, ObjectRef, Reason, Release, Report, Subcommand};
 use super::values::{self, Sides};
-use super::words::{WHOLE_OBJECT, split_hint, word};
 use crate::manifest::emit;
 use crate::model::{Code, State};
 use crate::object::Identity;
 use crate::object::path::Path;
 use crate::object::text::count;
+use crate::report::view::collector::Collector;
+use crate::report::view::event::{Event, EventKind};
+use crate::report::view::types::{Change, Object, ObjectRef, Reason, Release, Report, Subcommand};
+use crate::report::words::{WHOLE_OBJECT, split_hint, word};
 
 const MAX_CHANGES: usize = 50;
 /// A preview of more lines is folded.
@@ -119,7 +119,7 @@ impl Event {
     }
 }
 
-impl Findings {
+impl Collector {
     /// One change of the nth release that was added, or without a `path` one whole object.
     pub fn describe(
         &self,

@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use super::cards::{self, Card};
 use super::gist;
-use super::types::{Release, Report};
 use super::values::Line;
 use crate::object::text::printable;
+use crate::report::view::types::{Release, Report};
 
 pub fn render(report: &Report) -> String {
     // Tools pass over what comes before the first file.

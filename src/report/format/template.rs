@@ -7,9 +7,9 @@ use handlebars::{Handlebars, handlebars_helper};
 use serde_json::Value;
 
 use super::json;
-use super::types::Report;
-use super::words::markup;
 use crate::object::text::{one_line, printable_lines};
+use crate::report::view::types::Report;
+use crate::report::words::markup;
 
 /// Handlebars recurses through blocks and subexpressions, and a stack overflow cannot be caught.
 const MAX_NESTING: usize = 50;

@@ -15,7 +15,7 @@ use crate::rules::{Address, Rules};
 
 /// What a command has found so far. A result is converted as it comes, which frees its objects.
 #[derive(Debug, Default)]
-pub struct Findings {
+pub struct Collector {
     visibility: Visibility,
     /// The name of the context.
     pub cluster: Option<String>,
@@ -35,7 +35,7 @@ pub struct Findings {
     pub(super) rules: Vec<Value>,
 }
 
-impl From<Error> for Findings {
+impl From<Error> for Collector {
     fn from(error: Error) -> Self {
         let mut findings = Self::default();
         findings.fail(&error);
@@ -43,7 +43,7 @@ impl From<Error> for Findings {
     }
 }
 
-impl Findings {
+impl Collector {
     pub fn new(shows_secrets: bool) -> Self {
         Self {
             visibility: Visibility {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Findings;
+use super::collector::Collector;
 use crate::model::{Code, Error, ObjectResult, Outcome, ReleaseResult, UpgradeResult, Warning};
 use crate::object::base64;
 use crate::testing::{Fixture, object};
@@ -21,7 +21,7 @@ fn release(objects: &[ObjectResult]) -> ReleaseResult {
 
 /// Everything that any format could print.
 fn shown(release: &ReleaseResult, shows_secrets: bool) -> String {
-    let mut findings = Findings::new(shows_secrets);
+    let mut findings = Collector::new(shows_secrets);
     findings.add(release);
     json!([findings.releases, findings.failure, findings.warnings()]).to_string()
 }
@@ -186,7 +186,7 @@ fn helms_error_is_kept_as_it_was_but_for_a_secrets_values() {
         helm_exit_code: Some(1),
         ..Error::new(Code::HelmFailed, "UPGRADE FAILED: got 4815\n  in 148150")
     };
-    let mut findings = Findings::default();
+    let mut findings = Collector::default();
     findings.fail_about(&release, &error.context("cannot render").with_hint("wait"));
     let expected = "Error: UPGRADE FAILED: got ***\n  in 148150";
     assert_eq!(findings.helm_error.unwrap(), expected);

@@ -1,8 +1,21 @@
-//! The output formats, and the choice of a renderer.
+//! Renders a report in each output format.
 
-use super::context::RenderContext;
-use super::types::Report;
-use super::{json, junit, page, prometheus, text, unified};
+mod cards;
+pub mod context;
+mod gist;
+mod json;
+mod junit;
+pub mod page;
+pub mod prometheus;
+pub mod screen;
+pub mod suggestions;
+pub mod template;
+mod text;
+mod unified;
+mod values;
+
+use self::context::RenderContext;
+use super::view::types::Report;
 use crate::manifest::emit;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use super::types::{Object, ObjectState, Release, Report, Subcommand};
-use super::words::shell_word;
 use crate::model::Code;
 use crate::object::text::printable;
+use crate::report::view::types::{Object, ObjectState, Release, Report, Subcommand};
+use crate::report::words::shell_word;
 
 const MAX_COMMANDS: usize = 2;
 

@@ -5,12 +5,12 @@ use std::fmt::Write;
 
 use jiff::Timestamp;
 
-use super::event::Counters;
-use super::types::{Object, Release, Report};
-use super::words::word;
 use crate::model::State;
 use crate::object::group_of;
 use crate::object::text::printable;
+use crate::report::view::event::Counters;
+use crate::report::view::types::{Object, Release, Report};
+use crate::report::words::word;
 
 type Labels = Vec<(&'static str, String)>;
 

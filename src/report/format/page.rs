@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use super::cards::{self, Card};
 use super::context::RenderContext;
 use super::template::Template;
-use super::types::{Release, Report, Subcommand};
 use super::values;
-use super::words::{WHOLE_OBJECT, markup, shortened, word};
 use crate::manifest::emit;
 use crate::model::State;
 use crate::object::text::{count, printable};
+use crate::report::view::types::{Release, Report, Subcommand};
+use crate::report::words::{WHOLE_OBJECT, markup, shortened, word};
 
 /// What GitHub takes in a comment, less some room for a heading of the user's.
 const MAX_COMMENT_LENGTH: usize = 64_000;

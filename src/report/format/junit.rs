@@ -4,11 +4,11 @@ use std::fmt::Write;
 
 use super::cards::{self, Card};
 use super::gist;
-use super::types::{Object, ObjectState, Release, Report};
 use super::values::{self, Sides};
-use super::words::{WHOLE_OBJECT, markup, word};
 use crate::model::{Action, State};
 use crate::object::text::one_line;
+use crate::report::view::types::{Object, ObjectState, Release, Report};
+use crate::report::words::{WHOLE_OBJECT, markup, word};
 
 struct TestCase {
     name: String,

@@ -6,7 +6,6 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::types::{ChangeType, Reason};
-use super::words::{shortened, without_dumps};
 use crate::compare::{Difference, DifferenceKind};
 use crate::model::{Code, Error};
 use crate::object::Identity;
@@ -15,6 +14,7 @@ use crate::object::secrets::{
     HIDDEN, MIN_LENGTH_ANYWHERE, MIN_LENGTH_NEARBY, SecretFinder, SecretValues, is_secret_path,
 };
 use crate::object::text::one_line;
+use crate::report::words::{shortened, without_dumps};
 
 const MAX_REASON_LENGTH: usize = 900;
 

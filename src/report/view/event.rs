@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::types::{Object, Release};
-use super::words::word;
 use crate::model::Code;
 use crate::object::text::{count, one_line, printable};
+use crate::report::words::word;
 
 /// How many objects, and how many fields of each, a message names.
 const MAX_NAMED: usize = 3;

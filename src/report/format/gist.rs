@@ -1,10 +1,10 @@
 //! What matters most in a preview, in a few lines with which each format opens.
 
-use super::types::{
-    BeforeAndAfter, ChangeType, ChartChange, Fate, Hook, Object, ObjectRef, Release,
-};
 use crate::model::Action;
 use crate::object::text::count;
+use crate::report::view::types::{
+    BeforeAndAfter, ChangeType, ChartChange, Fate, Hook, Object, ObjectRef, Release,
+};
 
 /// Further objects are only counted.
 const MAX_NAMED: usize = 12;

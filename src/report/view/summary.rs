@@ -1,15 +1,15 @@
 //! Derives the report's overall state, its one-line message and the exit code from the findings.
 
-use super::findings::Findings;
+use super::collector::Collector;
 use super::types::{Goal, Object, ObjectState, Reason, Release, Report, Subcommand};
-use super::words::{split_hint, word};
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::text::{count, one_line};
+use crate::report::words::{split_hint, word};
 
 impl Report {
-    pub fn new(subcommand: Subcommand, dry_run: bool, findings: Findings) -> Self {
+    pub fn new(subcommand: Subcommand, dry_run: bool, findings: Collector) -> Self {
         let warnings = findings.warnings();
-        let Findings {
+        let Collector {
             mut releases,
             failure,
             helm_exit_code,

@@ -6,9 +6,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::types::{Adoption, ChartChange, Object, Preview, Reason, Release, Report};
 use crate::model::{Cause, Code, ReleaseAction, State};
 use crate::object::text::printable_lines;
+use crate::report::view::types::{Adoption, ChartChange, Object, Preview, Reason, Release, Report};
 
 pub fn value(report: &Report) -> Value {
     serde_json::to_value(report).unwrap_or_default()
