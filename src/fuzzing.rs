@@ -21,7 +21,7 @@ use crate::object::pattern::Pattern;
 use crate::object::quantity::Quantity;
 use crate::object::schema::builtin;
 use crate::object::{ReleaseId, base64};
-use crate::rules::Rules;
+use crate::rules::{Rules, Scope};
 
 /// Checks that the two YAML parsers agree, that errors name an existing line, that UTF-16 decodes
 /// to the same text, and that each value parses the same as JSON and as flow YAML.
@@ -218,7 +218,13 @@ pub fn rules(text: &str) {
     let replicas = compare(&before, &after, root, Additions::All).remove(0);
     for annotation in ["", first_line] {
         declared.body["metadata"]["annotations"] = json!({"helm-drift/ignore": annotation});
-        if let Ok(selected) = rules.for_object(Some(&ReleaseId::default()), &declared) {
+        if let Ok(selected) = rules.for_object(
+            Scope {
+                cluster: "",
+                release: Some(&ReleaseId::default()),
+            },
+            &declared,
+        ) {
             let covering = selected.covering(&replicas, &[], &declared.body, &declared.body);
             assert!(
                 selected.everything().is_none()
@@ -226,7 +232,7 @@ pub fn rules(text: &str) {
             );
         }
     }
-    rules.unused(&BTreeSet::new());
+    rules.unused(&BTreeSet::new(), &[Scope::default()]);
 }
 
 /// Checks that no release record causes a panic, that gzip does not change the decoded record, and

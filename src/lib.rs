@@ -24,6 +24,8 @@ mod live;
 
 mod helm;
 
+mod journal;
+
 mod check;
 
 mod repair;

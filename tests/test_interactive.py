@@ -3,7 +3,6 @@
 import signal
 
 import pytest
-import yaml
 
 from support.app import App, Report, writes
 from support.resources import config_map
@@ -27,14 +26,13 @@ def begin(app, *flags, **options):
 
 
 def test_each_answer_has_its_effect(sandbox, app):
-    proxy, rules = sandbox.proxy(), sandbox.folder / "drift-rules.yaml"
+    proxy = sandbox.proxy()
     dialogue = begin(app, via=proxy)
     assert "data.a" in dialogue.answer("(1/4)", "?")
     assert "r - revert" in dialogue.answer("(1/4)", "r")
     assert "data.b" in dialogue.answer("(2/4)", "a")
     assert "data.c" in dialogue.answer("(3/4)", "h")
     assert "data.d" in dialogue.answer("(4/4)", "s")
-    dialogue.answer("Rules file", "")
     dialogue.answer("Why is it accepted", "sized for the sale")
     dialogue.answer("Why is it held", "")
     dialogue.answer("Why is it held", "outage")
@@ -42,15 +40,15 @@ def test_each_answer_has_its_effect(sandbox, app):
     dialogue.answer("For how long", "12h")
     summary = dialogue.wait_for(CONFIRMATION)
     assert [key for key in EDITED if f"data.{key}" in summary] == ["a", "b", "c"]
-    assert (writes(proxy), rules.exists()) == ([], False)
+    assert writes(proxy) == []
     dialogue.press("y\n")
 
     report = Report(dialogue.finish().expect(2))
     assert list(report.decisions.values()) == ["reverted", "accepted", "held", None]
     assert app.get(SETTINGS)["data"] == EDITED | {"a": "declared"}
-    (rule,) = yaml.safe_load(rules.read_text())["ignore"]
-    assert (rule["paths"], rule["reason"]) == (["data.b"], "sized for the sale")
-    held, skipped = app.check("--rules", rules, code=2)[SETTINGS]["changes"]
+    settings = app.check(code=2)[SETTINGS]
+    (excused,), (held, skipped) = settings["excused"], settings["changes"]
+    assert (excused["path"], excused["reason"].split(": ")[1]) == ("data.b", "sized for the sale")
     assert (held["path"], held["hold"]["reason"]) == ("data.c", "outage")
     assert held["hold"]["until"]
     assert (skipped["path"], skipped.get("hold")) == ("data.d", None)

@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from support.app import RBAC, App
-from support.readers import suggested
 from support.resources import annotated, config_map, deployment, job, merged, resource
 from support.verdicts import check, drift, error_line, objects, schema
 
@@ -273,11 +272,11 @@ def test_held_drift_is_reported_with_its_reason(sandbox):
     assert "outage" in sandbox.drift("check", "app").stdout
 
 
-def accept_as_suggested(sandbox):
-    sandbox.shell(suggested(sandbox.drift("check", "app").expect(2).stdout, "To accept it"))
+def accept_into_file(sandbox):
+    sandbox.drift("accept", "app", "--into", "drift-rules.yaml").expect(0)
 
 
-def test_odd_names_are_accepted_by_their_printed_path_and_by_the_suggested_command(sandbox):
+def test_odd_names_are_accepted_by_their_printed_path_and_by_accept(sandbox):
     app = App(sandbox)
     app.define_widgets()
     keys = ["a.b/c", "it's", 'say "hi"', "$HOME `id`", "a,b", "*", "x:y", "naïve\tkey", "missing"]
@@ -300,12 +299,12 @@ def test_odd_names_are_accepted_by_their_printed_path_and_by_the_suggested_comma
         for accepting in (flags, ["--rules", rules]):
             assert len(drift(check(sandbox, 2, "app", *accepting))) == len(keys) - 1
 
-    accept_as_suggested(sandbox)
+    accept_into_file(sandbox)
     assert check(sandbox, 0, "app", "--rules", "drift-rules.yaml")["warnings"] == []
 
 
 def test_suggested_command_accepts_a_terminating_object(sandbox):
     app = App(sandbox).install(merged(config_map(), {"metadata": {"finalizers": ["a.b/c"]}}))
     app.delete("ConfigMap/settings", wait=False)
-    accept_as_suggested(sandbox)
+    accept_into_file(sandbox)
     assert drift(check(sandbox, 0, "app", "--rules", "drift-rules.yaml")) == set()

@@ -43,7 +43,7 @@ def test_release_is_found_by_its_labels_without_downloading_its_history(veteran)
     for request in reads:
         selector = request.query["labelSelector"]
         assert "name=app" in selector
-        assert "Metadata" in request.headers["Accept"] or "status=deployed" in selector
+        assert "Metadata" in request.headers["Accept"] or "notin (superseded" in selector
         assert "continue" not in request.query
 
 

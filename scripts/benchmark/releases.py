@@ -66,3 +66,17 @@ def copies(lab: Lab, original: str, names: list[str]) -> Iterator[tuple[str, obj
         yield f"/api/v1/namespaces/{name}/secrets", record
         for item in json.loads(maps.replace(original, name)):
             yield f"/api/v1/namespaces/{name}/configmaps?fieldManager=helm", item
+
+
+def journal_copies(lab: Lab, original: str, names: list[str]) -> Iterator[tuple[str, object]]:
+    """Yields the paths and objects that give the `copies` of a release its journal."""
+    path = f"/api/v1/namespaces/{original}/secrets/helm-drift.journal.{original}"
+    stored = lab.cluster.request("GET", path).json
+    text = b64decode(stored["data"]["journal"]).decode()
+    for name in names:
+        labels = stored["metadata"]["labels"] | {"name": name}
+        journal = {
+            "metadata": {"name": f"helm-drift.journal.{name}", "labels": labels},
+            "stringData": {"journal": text.replace(original, name)},
+        }
+        yield f"/api/v1/namespaces/{name}/secrets", journal

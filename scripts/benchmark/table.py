@@ -18,9 +18,9 @@ LEGEND = """\
 Times are medians of whole processes, with the range in brackets. Caches are warm, except in `cold`.
 Memory is the peak of the largest process. The baseline is `helm get manifest | kubectl diff
 --server-side`. For `upgrade` it is `helm upgrade --install`, for `diff` it is `helm upgrade
---dry-run=server`, and for `clusters` it is helm-drift on one cluster. For `hundred` and `thousand`
-it is `helm list` and `kubectl get`, which compare nothing. For `rules` it is helm-drift without
-the rules."""
+--dry-run=server`, and for `clusters` it is helm-drift on one cluster. For `rules` it is
+helm-drift without the rules. For `hundred`, `thousand` and `journals` it is `helm list` and
+`kubectl get`, which compare nothing."""
 
 
 def render(rows: Iterable[tuple[str, Contest, Outcome]]) -> str:

@@ -24,6 +24,7 @@ from benchmark.releases import (
     Size,
     copies,
     install,
+    journal_copies,
     upgrade_arguments,
 )
 
@@ -210,6 +211,18 @@ def thousand(lab: Lab) -> Contest:
     return fleet_of(lab, 1000)
 
 
+def journals(lab: Lab) -> Contest:
+    """The same 1,000 releases, each with a journal"""
+    contest = fleet_of(lab, 1000)
+    first, *others = (f"fleet-{number:04}" for number in range(1000))
+    note = ["kubectl", "--namespace", first, "label", "configmap/note-0"]
+    lab.output(*note, "accepted=yes")
+    lab.output(lab.binary, "accept", first, "--namespace", first, "--reason", "a sample")
+    lab.output(*note, "accepted-")
+    lab.create_all(list(journal_copies(lab, first, others)))
+    return contest
+
+
 def stranger(number: int) -> tuple[str, object]:
     """Returns an object of another release, and its path. Its kind and label match ours."""
     plural, content = [
@@ -244,6 +257,7 @@ WORKLOADS: dict[str, Callable[[Lab], Contest]] = {
         rules,
         hundred,
         thousand,
+        journals,
         crowded,
     )
 }

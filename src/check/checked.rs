@@ -24,9 +24,7 @@ impl Checked {
         let checked = objects.iter().map(|object| &object.desired);
         let mut result = ReleaseResult {
             namespace: session.cluster.namespace().to_owned(),
-            used_rules: session
-                .policy
-                .rules_used_by(desired.release.as_ref(), checked),
+            used_rules: session.rules_used_by(desired, checked),
             warnings: desired.warnings.clone(),
             ..ReleaseResult::default()
         };

@@ -72,7 +72,8 @@ impl<'a> Checker<'a> {
             .session
             .policy
             .rules
-            .for_object(self.desired.release.as_ref(), &object.declared);
+            .for_object(self.session.scope(self.desired), &object.declared)
+            .map(|rules| rules.and_accepted(&self.desired.accepted, &object.declared));
         rules.map_err(|message| Error::new(Code::BadInput, message))
     }
 

@@ -7,6 +7,7 @@ use super::secrets::secret_values;
 use super::session::Session;
 use super::{desired, hooks};
 use crate::helm::{Details, Record, RevisionMeta};
+use crate::journal::Journal;
 use crate::manifest;
 use crate::model::{
     Code, DesiredObject, DesiredState, Error, ObjectResult, Origin, ReleaseResult, RevisionInfo,
@@ -63,7 +64,12 @@ impl Parsed {
         })
     }
 
-    async fn resolve(self, session: &Session<'_>, storage_namespace: &str) -> Revision {
+    async fn resolve(
+        self,
+        session: &Session<'_>,
+        storage_namespace: &str,
+        journal: Option<Journal>,
+    ) -> Revision {
         let Self {
             record,
             details,
@@ -84,7 +90,8 @@ impl Parsed {
             namespace: namespace.to_owned(),
             storage_namespace: storage_namespace.to_owned(),
         };
-        let desired = DesiredState {
+        let mut desired = DesiredState {
+            installed_at: record.installed_at(),
             is_server_side: record.is_server_side(),
             other_secrets: hook_secrets,
             upgraded_at: if record.version > 1 {
@@ -95,6 +102,10 @@ impl Parsed {
             hook_runs: record.hook_runs(),
             ..desired::resolve_release(session.cluster, release, objects).await
         };
+        // A new install under an old name inherits nothing.
+        if let Some(journal) = journal.filter(|journal| journal.installed == desired.installed_at) {
+            desired.accepted = journal.into_rules(desired.upgraded_at);
+        }
         Revision {
             record,
             details,
@@ -117,10 +128,11 @@ impl Revision {
                 stored.annotations,
             ))
         });
-        let (parsed, annotations) = loading.await?;
+        let journal = session.journal(&meta.namespace, &meta.release);
+        let ((parsed, annotations), journal) = futures_util::try_join!(loading, journal)?;
         let mut revision = Self {
             annotations,
-            ..parsed.resolve(session, &meta.namespace).await
+            ..parsed.resolve(session, &meta.namespace, journal).await
         };
         let (record, desired) = (&revision.record, &mut revision.desired);
         Box::pin(hooks::add_lasting(session, meta, record, desired)).await?;
@@ -165,9 +177,7 @@ impl Revision {
         objects: &[ObjectResult],
     ) {
         let desired = &self.desired;
-        let used_rules = session
-            .policy
-            .rules_used_by(desired.release.as_ref(), desired.objects.iter());
+        let used_rules = session.rules_used_by(desired, desired.objects.iter());
         result.used_rules.extend(used_rules);
         result
             .secrets
@@ -222,7 +232,13 @@ impl Revision {
                 .context("the release that Helm rendered cannot be read")
         };
         let parsed = Parsed::new(json, Detail::WithChart).map_err(unreadable)?;
-        Ok(parsed.resolve(session, session.cluster.namespace()).await)
+        let namespace = session.cluster.namespace();
+        // An install inherits no journal.
+        let journal = match parsed.record.version {
+            0 | 1 => None,
+            _ => session.journal(namespace, &parsed.record.name).await?,
+        };
+        Ok(parsed.resolve(session, namespace, journal).await)
     }
 }
 

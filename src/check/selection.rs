@@ -22,6 +22,7 @@ const COMMANDS: &[&str] = &[
     "fix",
     "upgrade",
     "accept",
+    "unaccept",
     "hold",
     "unhold",
     "adopt",

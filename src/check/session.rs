@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::helm::{Driver, Storage};
+use crate::journal::{self, Journal};
 use crate::live::Cluster;
-use crate::model::{DesiredObject, Progress};
-use crate::object::ReleaseId;
-use crate::rules::Rules;
+use crate::model::{Code, DesiredObject, DesiredState, Error, Progress};
+use crate::rules::{Rules, Scope};
 use crate::verdict::{AddedBy, ChangedBy};
 
 /// What counts as drift, and what may be done to find out.
@@ -56,20 +56,44 @@ impl<'a> Session<'a> {
             is_unchanged: &|_| false,
         }
     }
-}
 
-impl Policy {
-    /// The origins of the rules that select one of the `objects` of a release.
+    /// What rules select the objects of `desired` by, besides those objects.
+    pub fn scope<'s>(&'s self, desired: &'s DesiredState) -> Scope<'s> {
+        let context = &self.cluster.client().endpoint().context;
+        Scope {
+            cluster: context.as_deref().unwrap_or_default(),
+            release: desired.release.as_ref(),
+        }
+    }
+
+    /// The origins of the rules that select one of the `objects`, which belong with `desired`.
     pub fn rules_used_by<'o>(
         &self,
-        release: Option<&ReleaseId>,
+        desired: &DesiredState,
         objects: impl Iterator<Item = &'o Arc<DesiredObject>>,
     ) -> BTreeSet<String> {
-        let selecting = objects.flat_map(|object| self.rules.selecting(release, &object.declared));
-        selecting
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(str::to_owned)
-            .collect()
+        let (rules, scope) = (&self.policy.rules, self.scope(desired));
+        let selecting = objects.flat_map(|object| rules.selecting(scope, &object.declared));
+        let origins: BTreeSet<_> = selecting.collect();
+        origins.into_iter().map(str::to_owned).collect()
+    }
+
+    /// The journal under a release's name, which may be that of an earlier install.
+    pub async fn journal(&self, namespace: &str, release: &str) -> Result<Option<Journal>, Error> {
+        journal::read(self.cluster, &self.storage, namespace, release).await
+    }
+
+    /// Returns the journal as `edit` leaves it, unless that changes nothing.
+    pub async fn update_journal(
+        &self,
+        desired: &DesiredState,
+        is_dry_run: bool,
+        edit: impl FnMut(&mut Journal) -> Result<(), Error>,
+    ) -> Result<Option<Journal>, Error> {
+        let Some(release) = &desired.release else {
+            return Err(Error::new(Code::Usage, "a plain manifest has no journal"));
+        };
+        let install = (release, desired.installed_at.as_str());
+        journal::update(self.cluster, &self.storage, install, is_dry_run, edit).await
     }
 }

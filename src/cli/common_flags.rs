@@ -11,7 +11,7 @@ pub struct CommonFlags {
     #[arg(
         long,
         value_name = "FILE",
-        help = "Rules, a fleet.yaml or a Flux HelmRelease; repeats"
+        help = "Rules, a fleet.yaml or a Flux HelmRelease; repeats, and adds to $HELM_DRIFT_RULES"
     )]
     pub rules: Vec<PathBuf>,
     /// Accept an object, some fields of it, or its absence (`:missing`); repeats
@@ -38,4 +38,15 @@ pub struct CommonFlags {
     /// Print the values of Secrets
     #[arg(long)]
     pub show_secrets: bool,
+}
+
+impl CommonFlags {
+    /// Those of `HELM_DRIFT_RULES`, which are separated as in `PATH`, and then those of `--rules`.
+    pub fn rule_files(&self) -> Vec<PathBuf> {
+        let variable = std::env::var_os("HELM_DRIFT_RULES").unwrap_or_default();
+        let mut files: Vec<_> = std::env::split_paths(&variable).collect();
+        files.retain(|file| !file.as_os_str().is_empty() && !self.rules.contains(file));
+        files.extend(self.rules.iter().cloned());
+        files
+    }
 }

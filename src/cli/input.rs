@@ -75,11 +75,9 @@ impl RuleFiles {
 
 /// The file that `accept` adds to counts too, if it exists, so that nothing is added twice.
 pub fn policy(common: &CommonFlags, accepted: Option<&PathBuf>) -> Result<Policy, Error> {
-    let accepted = accepted.filter(|path| path.exists() && !common.rules.contains(path));
-    policy_of(
-        &RuleFiles::read(common.rules.iter().chain(accepted))?,
-        common,
-    )
+    let files = common.rule_files();
+    let accepted = accepted.filter(|path| path.exists() && !files.contains(path));
+    policy_of(&RuleFiles::read(files.iter().chain(accepted))?, common)
 }
 
 pub fn policy_of(files: &RuleFiles, common: &CommonFlags) -> Result<Policy, Error> {

@@ -13,7 +13,7 @@ use crate::triage::{AcceptOptions, Choice, TriageOptions};
 
 const EXAMPLES: &str = "\
 Examples:
-  helm-drift accept web --into drift.yaml --reason 'sized for the sale' --for 14d
+  helm-drift accept web --reason 'sized for the sale' --for 14d
   helm-drift accept web --into drift.yaml --only deploy/web:spec.replicas --any-value
 
 Exit codes: 0 done, 2 a dry run would change something, 1 an error.";
@@ -23,13 +23,13 @@ Exit codes: 0 done, 2 a dry run would change something, 1 an error.";
 pub struct Args {
     #[command(flatten)]
     scope: ScopeFlags,
-    /// The rules file, which is created if need be
+    /// Write rules into this file, and nothing into the release's journal
     #[arg(long, value_name = "FILE")]
-    into: PathBuf,
+    into: Option<PathBuf>,
     /// Why the drift is accepted
     #[arg(long, value_name = "TEXT", value_parser = not_blank::<String>)]
     reason: Option<String>,
-    /// Let the rules expire after this long, such as 12h or 7d
+    /// End the decision after this long, such as 12h or 7d
     #[arg(long = "for", value_name = "DURATION", value_parser = expiry_after)]
     until: Option<Expiry>,
     /// Accept any value of these fields, and not only the present one
@@ -45,7 +45,7 @@ impl Args {
     pub fn run(self, runner: Runner) -> u8 {
         let options = TriageOptions {
             accept: AcceptOptions {
-                file: Some(self.into),
+                file: self.into,
                 reason: self.reason,
                 until: self.until,
                 takes_any_value: self.any_value,

@@ -1,5 +1,5 @@
-//! What the commands that decide about single changes share: `accept`, `hold`, `unhold`, and `fix` with
-//! `--only` or `--interactive`. They check every release before they write anything.
+//! What the commands that decide about single changes share: `accept`, `hold`, their opposites, and
+//! `fix` with `--only` or `--interactive`. They check every release before they write anything.
 
 use std::cell::RefCell;
 
@@ -36,6 +36,13 @@ pub fn choose_for_all(
 ) -> Result<Collector, Error> {
     let mut settings = runner.settings(common, options.accept.file.as_ref())?;
     let scope = scope.named_scope(verb, &mut settings)?;
+    if choice == Choice::Accept
+        && options.accept.file.is_none()
+        && matches!(scope, Scope::Manifest(_))
+    {
+        let error = Error::new(Code::Usage, "a plain manifest has no journal");
+        return Err(error.with_hint("name a rules file with --into"));
+    }
     options.repair.is_dry_run = dry_run.is_on();
     let choose = async |releases: &[Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
         if choice == Choice::Hold {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::generate::Generated;
-use super::{accept, adopt, check, diff, fix, hold, unhold, upgrade, watch};
+use super::{accept, adopt, check, diff, fix, hold, unaccept, unhold, upgrade, watch};
 use crate::cli::GlobalFlags;
 use crate::helm::POST_RENDER_COMMAND;
 
@@ -52,8 +52,10 @@ pub enum Command {
     Diff(diff::Args),
     /// Report drift as it happens, until a signal ends it
     Watch(watch::Args),
-    /// Add rules to a rules file that accept the drift as it is now
+    /// Accept the drift as it is now, for every later run
     Accept(accept::Args),
+    /// Withdraw what was accepted
+    Unaccept(unaccept::Args),
     /// Protect drifted fields from `fix` and `upgrade`
     Hold(hold::Args),
     /// Remove holds

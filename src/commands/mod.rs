@@ -15,6 +15,7 @@ mod run;
 mod runner;
 mod scope;
 mod split;
+mod unaccept;
 mod unhold;
 mod upgrade;
 mod usage;

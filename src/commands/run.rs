@@ -80,6 +80,7 @@ fn dispatch(command: Command, runner: Runner) -> u8 {
         Command::Watch(args) => args.run(runner),
         Command::Accept(args) => args.run(runner),
         Command::Hold(args) => args.run(runner),
+        Command::Unaccept(args) => args.run(runner),
         Command::Unhold(args) => args.run(runner),
         Command::Adopt(args) => args.run(runner),
         Command::Completion { shell } => {

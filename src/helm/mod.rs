@@ -6,6 +6,7 @@ pub mod digest;
 mod flags;
 mod helmignore;
 pub mod install_order;
+mod journals;
 mod line_ends;
 mod post_renderer;
 mod program;
@@ -16,6 +17,7 @@ mod template_scan;
 
 pub use self::chart::ChartFiles;
 pub use self::flags::{Flag, HelmFlags, long_name, takes_value};
+pub use self::journals::{JOURNAL_OWNER, ListedJournal, journal_name};
 pub use self::line_ends::LineEnds;
 pub use self::post_renderer::{POST_RENDER_COMMAND, UsersPostRenderer};
 pub use self::program::{

@@ -43,6 +43,7 @@ pub struct Record {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Info {
+    first_deployed: String,
     pub last_deployed: String,
 }
 
@@ -308,6 +309,13 @@ impl Record {
         self.manifest
             .lines()
             .any(|line| line.starts_with("# Source: ") && line.contains("/charts/"))
+    }
+
+    /// The same in every revision of one install, in whatever time zone Helm writes it.
+    pub fn installed_at(&self) -> String {
+        let text = &self.info.first_deployed;
+        text.parse::<Timestamp>()
+            .map_or_else(|_| text.clone(), |time| time.to_string())
     }
 
     pub fn is_server_side(&self) -> bool {

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::journals::{ListedJournals, journal_release};
 use crate::client::{ApiError, ListItem, ListRequest, Metadata, Request, url};
 use crate::live::Cluster;
 use crate::model::{Code, Error};
@@ -23,8 +24,10 @@ use crate::object::{base64, child_map};
 pub const DECODING_THREADS: usize = 3;
 static DECODERS: Semaphore = Semaphore::const_new(DECODING_THREADS);
 
-/// Selects every record.
-pub const RECORDS: &str = "owner=helm";
+/// Selects every record, and the journals beside them.
+pub const RECORDS: &str = "owner in (helm,helm-drift)";
+/// Of a release in good order, this leaves the deployed record, and the journal, which has no status.
+const CURRENT: &str = "status notin (superseded,failed)";
 const ALL_DEPLOYED: &str = "owner=helm,status=deployed";
 /// A server goes through the older revisions too when it lists the deployed ones. With more than
 /// this many for each release, GETs cost less.
@@ -40,7 +43,8 @@ pub enum Driver {
 
 pub struct Storage<'a> {
     cluster: &'a Cluster,
-    driver: Driver,
+    pub driver: Driver,
+    pub journals: ListedJournals,
     resource: Resource,
     /// Most of the deployed records are about to be loaded.
     expects_most: AtomicBool,
@@ -229,6 +233,7 @@ impl<'a> Storage<'a> {
         Self {
             cluster,
             driver,
+            journals: ListedJournals::default(),
             resource: driver.resource(),
             expects_most: AtomicBool::new(false),
         }
@@ -303,13 +308,19 @@ impl<'a> Storage<'a> {
     }
 
     /// Like [`Self::newest`], for a caller that will load the record. The newest revision is mostly
-    /// the deployed one, so that is fetched at the same time, which saves a round trip.
+    /// the deployed one, so that and the journal are fetched at the same time, to save a round trip.
     pub async fn newest_to_load(
         &self,
         namespace: &str,
         release: &str,
     ) -> Result<Option<RevisionMeta>, Error> {
-        let deployed = async { Ok(self.last_deployed(namespace, release).await.ok().flatten()) };
+        let deployed = async {
+            Ok(self
+                .newest_where(namespace, release, CURRENT)
+                .await
+                .ok()
+                .flatten())
+        };
         let (newest, deployed) =
             futures_util::try_join!(self.newest(namespace, release), deployed)?;
         Ok(newest.map(|newest| {
@@ -430,7 +441,12 @@ impl<'a> Storage<'a> {
         label_selector: &str,
         is_metadata_only: bool,
     ) -> Result<Vec<RevisionMeta>, Error> {
-        let keep_newest = |newest: &mut BTreeMap<(String, String), RevisionMeta>, item| {
+        type ByRelease = BTreeMap<(String, String), RevisionMeta>;
+        let keep_newest = |(newest, journals): &mut (ByRelease, Vec<ListItem>), item: ListItem| {
+            if journal_release(&item.metadata).is_some() {
+                let json = Bytes::copy_from_slice(&item.json);
+                return journals.push(ListItem { json, ..item });
+            }
             let Some(revision) = RevisionMeta::of(item, !is_metadata_only) else {
                 return;
             };
@@ -447,10 +463,17 @@ impl<'a> Storage<'a> {
             is_metadata_only,
             ..ListRequest::new(&self.resource, namespace)
         };
-        let newest = list
+        let (newest, journals) = list
             .fold(self.cluster.client(), keep_newest)
             .await
             .map_err(unreadable)?;
+        // A listing of whole objects asks for some revisions only, and may leave a journal out.
+        if is_metadata_only {
+            self.journals.note_absent_except(newest.keys(), &journals);
+        }
+        for journal in &journals {
+            self.journals.note(journal, !is_metadata_only);
+        }
         Ok(newest.into_values().collect())
     }
 }
@@ -472,5 +495,5 @@ fn selector_of(release: &str) -> Option<String> {
         && release
             .chars()
             .all(|c| is_alphanumeric(c) || "-_.".contains(c));
-    is_label_value.then(|| format!("owner=helm,name={release}"))
+    is_label_value.then(|| format!("{RECORDS},name={release}"))
 }

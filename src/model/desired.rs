@@ -11,6 +11,7 @@ use super::error::{Error, Warning};
 use crate::object::references::refers_to;
 use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity, ObjectKey, ReleaseId};
+use crate::rules::Rules;
 use crate::verdict::{HookKind, HookRun};
 
 #[derive(Debug, Default)]
@@ -23,6 +24,10 @@ pub struct DesiredState {
     /// The Secrets among the release's hooks, and those of the last deployed revision after a
     /// failed one. Their values are as secret as any.
     pub other_secrets: Vec<Declared>,
+    /// What the release's journal accepts.
+    pub accepted: Rules,
+    /// Helm's `first_deployed`, which is the same in every revision of one install.
+    pub installed_at: String,
     /// When Helm began this revision, unless it is the first.
     pub upgraded_at: Option<Timestamp>,
     /// Those of this revision.

@@ -85,8 +85,10 @@ pub enum Action {
     Created,
     Recreated,
     Deleted,
-    /// A rule was written for it.
+    /// It was accepted, in the journal or by a rule.
     Accepted,
+    /// What the journal accepted of it was withdrawn.
+    Unaccepted,
     Held,
     /// Its holds were removed.
     Unheld,

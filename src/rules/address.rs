@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::rule_set::{Coverage, PathCheck, Rule, Rules};
-use super::selector::{Matcher, ObjectSelector, Property, Subject};
+use super::selector::{Matcher, ObjectSelector, Property, Scope};
 use crate::compare::Difference;
 use crate::object::Declared;
 use crate::object::pattern::Pattern;
@@ -122,11 +122,7 @@ impl<'a> Named<'a> {
     /// `None` if none of the `addresses` names the object.
     pub fn by(addresses: &'a [Address], object: &Declared) -> Option<Self> {
         let readings = addresses.iter().flat_map(|address| &address.readings);
-        let subject = Subject {
-            release: None,
-            declared: object,
-        };
-        let named = readings.filter(|(selector, _)| selector.selects(subject));
+        let named = readings.filter(|(selector, _)| selector.selects(Scope::default(), object));
         let coverages: Vec<_> = named.map(|(_, coverage)| coverage).collect();
         (!coverages.is_empty()).then_some(Self(coverages))
     }

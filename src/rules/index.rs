@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::selector::{Fragment, ObjectSelector, Property, Subject};
+use super::selector::{Fragment, ObjectSelector, Property, Scope};
+use crate::object::Identity;
 
 /// Each selector is filed under one text that it requires: the one that the fewest others share.
 #[derive(Debug, Default)]
@@ -33,11 +34,11 @@ impl SelectorIndex {
         index
     }
 
-    /// The positions, in order, of the selectors that may select the `subject`.
-    pub fn candidates(&self, subject: Subject<'_>) -> Vec<usize> {
+    /// The positions, in order, of the selectors that may select the object.
+    pub fn candidates(&self, scope: Scope<'_>, id: &Identity) -> Vec<usize> {
         let mut positions = self.unfiled.clone();
         for ((property, fragment), filed) in &self.by_text {
-            match property.of(subject) {
+            match property.of(scope, id) {
                 Some(text) => {
                     let key = fragment.of(text).unwrap_or_default().to_ascii_lowercase();
                     positions.extend(filed.get(&key).into_iter().flatten());
@@ -72,11 +73,12 @@ mod tests {
             selectors.push(selector(&format!("other{number}"), "web"));
         }
         selectors.extend(["w*", "*eb", "w[a-z]b", "web"].map(|name| selector("store", name)));
-        let subject = Subject {
+        let scope = Scope {
+            cluster: "",
             release: Some(&release("store")),
-            declared: &declared(&object("v1/Service", "")),
         };
-        let candidates = SelectorIndex::new(selectors.iter()).candidates(subject);
+        let id = declared(&object("v1/Service", "")).id;
+        let candidates = SelectorIndex::new(selectors.iter()).candidates(scope, &id);
         assert_eq!(candidates, [400, 401, 402, 403]);
     }
 }

@@ -10,6 +10,7 @@ mod fields;
 mod file;
 mod fleet;
 mod flux;
+mod hashed;
 pub mod holds;
 mod index;
 mod invitation;
@@ -21,9 +22,12 @@ mod selector;
 
 pub use self::address::{Address, Named};
 pub use self::expiry::Expiry;
+pub use self::hashed::{HashContext, HashedEdit};
 pub use self::invitation::{Invitation, Referrer};
+pub use self::located::Parsed;
 pub use self::native::RulesFile;
 pub use self::rule_set::{Acceptance, ObjectRules, Recreation, Rules, Write};
+pub use self::selector::Scope;
 
 #[cfg(test)]
 mod tests;

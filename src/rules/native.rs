@@ -46,6 +46,9 @@ macro_rules! rule_with_selectors {
         #[derive(Debug, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields)]
         struct $name {
+            /// A glob for the name of the kubeconfig's context, which is empty if there is none.
+            #[serde(default, deserialize_with = "written")]
+            cluster: Option<Parsed<Glob>>,
             /// A glob for the name of the release.
             #[serde(default, deserialize_with = "written")]
             release: Option<Parsed<Glob>>,
@@ -78,6 +81,7 @@ macro_rules! rule_with_selectors {
                 let matcher = |glob: &Option<Parsed<Glob>>| glob.as_ref().map(|glob| glob.0.0.clone());
                 let kind = self.kind.as_ref().map(|kind| &kind.0.0);
                 let mut selector = ObjectSelector::default()
+                    .and(Property::Cluster, matcher(&self.cluster))
                     .and(Property::Release, matcher(&self.release))
                     .and(Property::Group, matcher(&self.group))
                     .and(Property::Kind, kind.cloned())
@@ -270,6 +274,7 @@ impl IgnoreRule {
             },
             declared: self.declared.take(),
             written: self.written.take(),
+            hashed: None,
             when: Invitations(self.when.take().unwrap_or_default()),
             managers: managers.into_iter().map(|glob| glob.0.0).collect(),
         };

@@ -11,14 +11,15 @@ use serde_json::Value;
 
 use super::expiry::Expiry;
 use super::fields::Fields;
+use super::hashed::{HashContext, HashedEdit};
 use super::index::SelectorIndex;
 use super::invitation::{Invitations, Referrer};
-use super::selector::{Matcher, ObjectSelector, Subject};
+use super::selector::{Matcher, ObjectSelector, Property, Scope};
 use crate::compare::Difference;
 use crate::object::live::ManagedFieldsEntry;
 use crate::object::pattern::{Pattern, PatternError, last_word};
 use crate::object::schema::Type;
-use crate::object::{Declared, ReleaseId, annotation};
+use crate::object::{Declared, ObjectKey, annotation};
 
 const IGNORE: &str = "helm-drift/ignore";
 const RECREATE: &str = "helm-drift/recreate";
@@ -32,10 +33,12 @@ pub struct Rules {
     pub people: Vec<GlobMatcher>,
     /// A warning for each rule that has expired.
     pub expired: Vec<String>,
+    /// Those of the same rules.
+    expired_selectors: Vec<ObjectSelector>,
 }
 
 #[derive(Debug)]
-pub(super) struct Rule {
+pub struct Rule {
     /// Where the rule was written, as reports print it.
     origin: String,
     pub(super) selector: ObjectSelector,
@@ -70,6 +73,7 @@ pub(super) struct Edits {
     pub(super) fields: Fields,
     pub(super) declared: Option<Value>,
     pub(super) written: Option<Write>,
+    pub(super) hashed: Option<Box<(HashedEdit, HashContext)>>,
     pub(super) managers: Vec<Matcher>,
     pub(super) when: Invitations,
 }
@@ -138,6 +142,22 @@ impl Rule {
         }
     }
 
+    pub fn accept_absence(&mut self) {
+        self.coverage.absence = true;
+    }
+
+    pub fn accept_presence(&mut self) {
+        self.coverage.extra = true;
+    }
+
+    pub fn accept_edit(&mut self, edit: HashedEdit, context: HashContext) {
+        self.coverage.edits = Some(Edits {
+            fields: Fields::at(vec![edit.path().clone()]),
+            hashed: Some(Box::new((edit, context))),
+            ..Edits::default()
+        });
+    }
+
     fn paths(&self) -> &[Pattern] {
         let edits = self.coverage.edits.as_ref();
         edits.map_or(&[], |edits| &edits.fields.paths)
@@ -192,6 +212,32 @@ impl Rules {
         self.index.take();
     }
 
+    /// Adds the rule for an entry of a release's journal. It accepts nothing yet.
+    pub fn add_decision(
+        &mut self,
+        (group, kind, namespace, name): ObjectKey<'_>,
+        reason: Option<String>,
+        until: Option<Expiry>,
+    ) -> &mut Rule {
+        let exactly = |text| Some(Matcher::exact(text));
+        let selector = ObjectSelector::default()
+            .and(Property::Group, exactly(group))
+            .and(Property::Kind, exactly(kind))
+            .and(Property::Namespace, exactly(namespace.unwrap_or_default()))
+            .and(Property::Name, exactly(name));
+        let rule = Rule::new(
+            "the release's journal".to_owned(),
+            selector,
+            Coverage::default(),
+        );
+        self.index.take();
+        self.all.push_mut(rule.explained(reason, until))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     /// Takes out the rules whose `until` has passed, and keeps a warning for each.
     pub fn drop_expired(&mut self, now: Timestamp) {
         let is_in_force = |rule: &Rule| {
@@ -207,6 +253,7 @@ impl Rules {
                 "{} expired at {until}{reason}, and no longer applies",
                 rule.origin
             ));
+            self.expired_selectors.push(rule.selector.clone());
             false
         };
         self.all.retain(is_in_force);
@@ -221,10 +268,10 @@ impl Rules {
     /// The rules for one object. Fails if its `helm-drift/ignore` annotation is malformed.
     pub fn for_object(
         &self,
-        release: Option<&ReleaseId>,
+        scope: Scope<'_>,
         declared: &Declared,
     ) -> Result<ObjectRules<'_>, String> {
-        let rules: Vec<_> = self.matching(Subject { release, declared }).collect();
+        let rules: Vec<_> = self.matching(scope, declared).collect();
         let recreating = rules.iter().filter(|rule| rule.allows_recreation);
         let by_rule = recreating
             .map(|rule| {
@@ -251,30 +298,41 @@ impl Rules {
     }
 
     /// The origins of the rules that select the object.
-    pub fn selecting(&self, release: Option<&ReleaseId>, declared: &Declared) -> Vec<&str> {
-        let rules = self.matching(Subject { release, declared });
+    pub fn selecting(&self, scope: Scope<'_>, declared: &Declared) -> Vec<&str> {
+        let rules = self.matching(scope, declared);
         rules.map(|rule| rule.origin.as_str()).collect()
     }
 
-    /// A warning for each rule that matched no object. `selected` holds the origins of those that
-    /// did.
-    pub fn unused(&self, selected: &BTreeSet<String>) -> Vec<String> {
+    /// A warning for each rule that is for one of the `checked` scopes and matched no object there.
+    /// `selected` holds the origins of those that did.
+    pub fn unused(&self, selected: &BTreeSet<String>, checked: &[Scope<'_>]) -> Vec<String> {
         // One rule in the input may become several rules with the same origin. Warn only once.
         let mut seen = BTreeSet::new();
         self.all
             .iter()
-            .filter(|rule| !selected.contains(&rule.origin) && seen.insert(&rule.origin))
+            .filter(|rule| !selected.contains(&rule.origin))
+            .filter(|rule| checked.iter().any(|scope| rule.selector.is_for(*scope)))
+            .filter(|rule| seen.insert(&rule.origin))
             .map(|rule| format!("{} matches no declared object", rule.origin))
             .collect()
     }
 
-    fn matching(&self, subject: Subject<'_>) -> impl Iterator<Item = &Rule> {
+    /// The warnings about the expired rules that are for one of the `checked` scopes.
+    pub fn expired_in(&self, checked: &[Scope<'_>]) -> Vec<&String> {
+        let expired = self.expired.iter().zip(&self.expired_selectors);
+        expired
+            .filter(|(_, selector)| checked.iter().any(|scope| selector.is_for(*scope)))
+            .map(|(text, _)| text)
+            .collect()
+    }
+
+    fn matching(&self, scope: Scope<'_>, declared: &Declared) -> impl Iterator<Item = &Rule> {
         let selectors = self.all.iter().map(|rule| &rule.selector);
         let index = self.index.get_or_init(|| SelectorIndex::new(selectors));
-        let candidates = index.candidates(subject).into_iter();
+        let candidates = index.candidates(scope, &declared.id).into_iter();
         candidates
             .map(|position| &self.all[position])
-            .filter(move |rule| rule.selector.selects(subject))
+            .filter(move |rule| rule.selector.selects(scope, declared))
     }
 }
 
@@ -308,6 +366,16 @@ fn annotated(declared: &Value) -> Result<Option<(&'static str, Coverage)>, Patte
 }
 
 impl<'a> ObjectRules<'a> {
+    /// Adds what the release's journal accepts of the object.
+    pub fn and_accepted(mut self, accepted: &'a Rules, declared: &Declared) -> Self {
+        if !accepted.is_empty() {
+            self.rules
+                .extend(accepted.matching(Scope::default(), declared));
+            self.by_word = by_word(&self.rules);
+        }
+        self
+    }
+
     fn find(
         &self,
         rules: &[&'a Rule],
@@ -431,5 +499,9 @@ impl Edits {
             && self.fields.cover(difference, declared, live)
             && (self.declared.is_none() || self.declared == difference.desired)
             && self.written.as_ref().is_none_or(is_that_write)
+            && self.hashed.as_deref().is_none_or(|(edit, context)| {
+                edit.is(difference, declared, live, &context.key)
+                    && !edit.has_lapsed(difference, authors, context)
+            })
     }
 }

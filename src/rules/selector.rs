@@ -8,7 +8,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use regex::bytes::{Regex, RegexBuilder};
 
 use crate::object::labels::LabelSelector;
-use crate::object::{Declared, ReleaseId, kind_names, wildcard};
+use crate::object::{Declared, Identity, ReleaseId, kind_names, wildcard};
 
 const MAX_GLOB_LENGTH: usize = 512;
 const GLOB_SYNTAX: [char; 6] = ['*', '?', '[', '{', '}', '\\'];
@@ -43,15 +43,17 @@ pub struct ObjectSelector {
     pub names_kind: bool,
 }
 
-/// An object, and the release that it belongs to.
-#[derive(Clone, Copy)]
-pub struct Subject<'a> {
+/// Where objects are declared: in a release, or in a plain manifest, of one cluster.
+#[derive(Clone, Copy, Default)]
+pub struct Scope<'a> {
+    /// The name of the context, which is empty if there is none.
+    pub cluster: &'a str,
     pub release: Option<&'a ReleaseId>,
-    pub declared: &'a Declared,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Property {
+    Cluster,
     Release,
     /// The release that a Flux or Fleet file describes. The three `Own` properties match any plain
     /// manifest, which has no release.
@@ -97,9 +99,10 @@ impl Fragment {
 
 impl Property {
     /// `None` if every value matches.
-    pub fn of(self, Subject { release, declared }: Subject<'_>) -> Option<&str> {
-        let id = &declared.id;
+    pub fn of<'a>(self, scope: Scope<'a>, id: &'a Identity) -> Option<&'a str> {
+        let release = scope.release;
         Some(match self {
+            Self::Cluster => scope.cluster,
             Self::Release => release.map_or("", |release| &release.name),
             Self::OwnRelease => &release?.name,
             Self::OwnNamespace => &release?.namespace,
@@ -224,11 +227,37 @@ impl ObjectSelector {
         })
     }
 
-    pub fn selects(&self, subject: Subject<'_>) -> bool {
-        let (declared, body) = (subject.declared, &subject.declared.body);
+    /// Whether it is meant for the objects of this scope, whichever those are.
+    pub fn is_for(&self, scope: Scope<'_>) -> bool {
+        let names_release = self
+            .conditions
+            .iter()
+            .any(|(of, _)| *of == Property::Release);
+        self.conditions.iter().all(|(property, matcher)| {
+            match (property, scope.release) {
+                (Property::Cluster, _) => matcher.matches(scope.cluster),
+                (Property::Release, None) => matcher.matches(""),
+                (Property::Release | Property::OwnRelease, Some(release)) => {
+                    matcher.matches(&release.name)
+                }
+                (Property::OwnNamespace, Some(release)) => matcher.matches(&release.namespace),
+                (Property::OwnStorageNamespace, Some(release)) => {
+                    matcher.matches(&release.storage_namespace)
+                }
+                // Releases in several namespaces may have one name.
+                (Property::Namespace, Some(release)) if names_release => {
+                    matcher.matches(&release.namespace) || matcher.matches("")
+                }
+                _ => true,
+            }
+        })
+    }
+
+    pub fn selects(&self, scope: Scope<'_>, declared: &Declared) -> bool {
+        let Declared { id, body, .. } = declared;
         self.conditions.iter().all(|(property, matcher)| {
             property
-                .of(subject)
+                .of(scope, id)
                 .is_none_or(|text| matcher.matches(text))
         }) && self
             .kubectl_kind

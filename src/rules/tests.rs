@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::{Acceptance, Recreation, Rules};
+use super::{Acceptance, Recreation, Rules, Scope};
 use crate::compare::{Additions, Difference, compare};
 use crate::object::live::ManagedFieldsEntry;
 use crate::object::schema::builtin;
@@ -64,18 +64,24 @@ fn excused_in(name: Option<&str>, rules: &Rules, object: &Declared) -> String {
     excused_for(name.map(release).as_ref(), rules, object)
 }
 
+fn in_lab(release: Option<&ReleaseId>) -> Scope<'_> {
+    Scope {
+        cluster: "lab",
+        release,
+    }
+}
+
 fn unused(rules: &Rules, object: &Declared) -> Vec<String> {
+    let store = release("store");
+    let selecting = rules.selecting(in_lab(Some(&store)), object).into_iter();
     rules.unused(
-        &rules
-            .selecting(Some(&release("store")), object)
-            .into_iter()
-            .map(str::to_owned)
-            .collect(),
+        &selecting.map(str::to_owned).collect(),
+        &[in_lab(Some(&store))],
     )
 }
 
 fn excused_for(release: Option<&ReleaseId>, rules: &Rules, object: &Declared) -> String {
-    let selected = rules.for_object(release, object).unwrap();
+    let selected = rules.for_object(in_lab(release), object).unwrap();
     let edit = |field, manager: &str| {
         let author = ManagedFieldsEntry {
             manager: manager.to_owned(),
@@ -143,6 +149,7 @@ mod native {
     #[test]
     fn every_selector_must_match() {
         for rule in [
+            "{cluster: l*}",
             "{release: st*}",
             "{group: apps}",
             "{kind: DEPLOYMENT}",
@@ -152,6 +159,7 @@ mod native {
             assert_eq!(excused_by(rule), ALL, "{rule}");
         }
         for rule in [
+            "{cluster: prod-*}",
             "{release: web}",
             "{group: ''}",
             "{kind: Deploy}",
@@ -205,7 +213,7 @@ mod native {
     fn only_a_rule_without_limits_covers_everything() {
         let everything = |rule| {
             from_file(&format!("ignore: [{rule}]"))
-                .for_object(None, &deployment())
+                .for_object(Scope::default(), &deployment())
                 .unwrap()
                 .everything()
                 .map(|acceptance| match acceptance {
@@ -234,7 +242,10 @@ mod native {
         );
         assert_eq!(excused(&rules, &deployment()), "");
         assert_eq!(
-            rules.for_object(None, &deployment()).unwrap().recreation,
+            rules
+                .for_object(Scope::default(), &deployment())
+                .unwrap()
+                .recreation,
             Recreation::No
         );
         assert_eq!(unused(&rules, &deployment()).len(), 2);
@@ -255,7 +266,7 @@ mod native {
         ] {
             assert_eq!(
                 from_file(&format!("recreate: [{list}]"))
-                    .for_object(None, &deployment())
+                    .for_object(Scope::default(), &deployment())
                     .unwrap()
                     .recreation,
                 expected,
@@ -288,7 +299,7 @@ mod native {
         };
         let rules = from_file(&file("name: web"));
         assert_eq!(
-            rules.selecting(None, &deployment()),
+            rules.selecting(Scope::default(), &deployment()),
             ["ignore[1201] of rules.yaml", "recreate[0] of rules.yaml"]
         );
         assert_eq!(excused(&from_file(&file("kind: *job")), &deployment()), "");
@@ -391,6 +402,24 @@ mod native {
             error(&format!("ignore: []\n...\u{85}--- {}", "[".repeat(100_000)))
                 .starts_with("line 2: `---` follows")
         );
+    }
+
+    #[test]
+    fn a_rule_for_what_the_run_does_not_cover_is_no_warning() {
+        for (rule, count) in [
+            ("release: other", 0),
+            ("cluster: prod", 0),
+            ("release: store, namespace: elsewhere", 0),
+            ("release: store, namespace: shop, cluster: lab", 1),
+        ] {
+            let mut rules = from_file(&format!(
+                "ignore: [{{kind: Job, {rule}, until: 2020-01-01}}]"
+            ));
+            assert_eq!(unused(&rules, &deployment()).len(), count, "{rule}");
+            rules.drop_expired(jiff::Timestamp::now());
+            let expired = rules.expired_in(&[in_lab(Some(&release("store")))]);
+            assert_eq!(expired.len(), count, "{rule}");
+        }
     }
 
     #[test]
@@ -508,7 +537,10 @@ mod annotations {
     #[test]
     fn a_bad_path_is_an_error_that_names_the_annotation() {
         let error = Rules::default()
-            .for_object(None, &annotated(&json!({"helm-drift/ignore": "spec["})))
+            .for_object(
+                Scope::default(),
+                &annotated(&json!({"helm-drift/ignore": "spec["})),
+            )
             .unwrap_err();
         assert!(
             error.starts_with("the annotation helm-drift/ignore has a bad path `spec[`"),
@@ -540,7 +572,7 @@ mod annotations {
         let rules = from_file("ignore: [{name: web}]\nrecreate: [{name: web}]");
         let selected = rules
             .for_object(
-                None,
+                Scope::default(),
                 &annotated(&yaml(
                     "{helm-drift/ignore: missing, helm-drift/recreate: 'true'}",
                 )),
@@ -557,7 +589,10 @@ mod annotations {
         );
         assert_eq!(
             rules
-                .for_object(None, &annotated(&yaml("helm-drift/recreate: 'false'")))
+                .for_object(
+                    Scope::default(),
+                    &annotated(&yaml("helm-drift/recreate: 'false'"))
+                )
                 .unwrap()
                 .recreation,
             Recreation::AnyKind

@@ -16,7 +16,7 @@ use crate::object::live::LiveObject;
 use crate::object::manager::ManagerRoles;
 use crate::object::schema::{Schema, Type, builtin};
 use crate::object::{Declared, ReleaseId, as_map};
-use crate::rules::Rules;
+use crate::rules::{Rules, Scope};
 use crate::verdict::{AddedBy, ChangedBy, Declaration, Judge, Verdict};
 use crate::{manifest, patch};
 
@@ -244,7 +244,13 @@ impl Fixture {
         let release = self.release.map(release);
         let rules = &self
             .rules
-            .for_object(release.as_ref(), &self.declared)
+            .for_object(
+                Scope {
+                    cluster: "",
+                    release: release.as_ref(),
+                },
+                &self.declared,
+            )
             .unwrap();
         let judge = Judge {
             declared: &self.declared,

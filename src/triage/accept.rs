@@ -1,4 +1,4 @@
-//! Writes a rule for each change that is accepted.
+//! Records each change that is accepted, in the release's journal or in a rules file.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -11,15 +11,17 @@ use super::agenda::{Agenda, Choice, Item};
 use crate::check::{self, Checked, Session};
 use crate::client::ApiError;
 use crate::files;
+use crate::journal::{Entry, Journal, Subject};
 use crate::manifest::encoding;
 use crate::model::{Action, Code, Decision, Error, ObjectResult, ObjectStatus, Outcome, Warning};
 use crate::object::path::Step;
 use crate::object::secrets::SecretFinder;
 use crate::rules::accepting::{Accepted, AcceptedEdit, NewRule};
-use crate::rules::{Expiry, rule_text};
+use crate::rules::{Expiry, HashedEdit, rule_text};
 
 #[derive(Clone, Default)]
 pub struct AcceptOptions {
+    /// `None` for the journal.
     pub file: Option<PathBuf>,
     pub reason: Option<String>,
     pub until: Option<Expiry>,
@@ -39,9 +41,100 @@ pub async fn accept(
         .iter()
         .filter(|item| item.choice == Some(Choice::Accept))
         .collect();
-    let Some(file) = options.file.as_ref().filter(|_| !accepted.is_empty()) else {
-        return Ok(Vec::new());
+    if let Some(file) = &options.file {
+        return into_file(session, releases, &accepted, file, options, is_dry_run).await;
+    }
+    for items in accepted.chunk_by(|a, b| a.release == b.release) {
+        let release = &mut releases[items[0].release];
+        let written = into_journal(session, release, items, options, is_dry_run).await;
+        for item in items {
+            let object = &mut release.objects[item.object];
+            match &written {
+                Ok(is_written) => note_accepted(object, item, *is_written),
+                Err(error) => object.outcome.follow_with(Outcome::failed(error.clone())),
+            }
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// Returns whether the journal has changed.
+async fn into_journal(
+    session: &Session<'_>,
+    release: &Checked,
+    items: &[&Item],
+    options: &AcceptOptions,
+    is_dry_run: bool,
+) -> Result<bool, Error> {
+    let edit = |journal: &mut Journal| {
+        let entry = |item: &&Item| {
+            let object = &release.objects[item.object];
+            let what = subject_of(object, item, options.takes_any_value, &journal.key)?;
+            Ok(Entry::new(
+                object.id(),
+                what,
+                options.reason.as_deref(),
+                options.until,
+            ))
+        };
+        let entries = items.iter().map(entry).collect::<Result<_, Error>>()?;
+        journal.accept(entries);
+        Ok(())
     };
+    let updated = session
+        .update_journal(&release.desired, is_dry_run, edit)
+        .await?;
+    Ok(updated.is_some())
+}
+
+fn subject_of(
+    object: &ObjectResult,
+    item: &Item,
+    takes_any_value: bool,
+    key: &str,
+) -> Result<Subject, Error> {
+    let Some(change) = &item.change else {
+        return Ok(match object.status {
+            ObjectStatus::Extra(..) => Subject::Extra,
+            _ => Subject::Missing,
+        });
+    };
+    let mut edit = AcceptedEdit::new(change, takes_any_value);
+    if let Some(difference) = item.sole_difference() {
+        edit.pin_declared(difference, &object.desired.declared.body);
+    }
+    let hashed = HashedEdit::new(&edit, item.sole_difference(), key);
+    hashed
+        .map(Subject::Edit)
+        .map_err(|error| Error::new(Code::BadInput, error.to_string()))
+}
+
+fn note_accepted(object: &mut ObjectResult, item: &Item, is_written: bool) {
+    let outcome = &mut object.outcome;
+    outcome.action.get_or_insert(Action::Accepted);
+    outcome.is_written |= is_written;
+    if let Some(change) = &item.change {
+        outcome
+            .decisions
+            .push((change.path.clone(), Decision::Accepted));
+    }
+    if item.is_held {
+        let text = format!(
+            "{} stays held, and so drift, until `unhold`",
+            object.desired.id()
+        );
+        outcome.warnings.push(Warning::from(text));
+    }
+}
+
+async fn into_file(
+    session: &Session<'_>,
+    releases: &mut [Checked],
+    accepted: &[&Item],
+    file: &Path,
+    options: &AcceptOptions,
+    is_dry_run: bool,
+) -> Result<Vec<NewRule>, Error> {
     let (mut rules, mut seen, mut written) = (Vec::new(), HashSet::new(), Vec::new());
     for items in accepted.chunk_by(|a, b| a.release == b.release) {
         let Checked {
@@ -66,20 +159,15 @@ pub async fn accept(
             written.push(item);
         }
     }
-    if !rules.is_empty() {
-        add_to_file(session, file, &rules, is_dry_run).await?;
-    }
+    let is_written = !rules.is_empty() && add_to_file(session, file, &rules, is_dry_run).await?;
     for item in written {
-        let outcome = &mut releases[item.release].objects[item.object].outcome;
-        outcome.action.get_or_insert(Action::Accepted);
-        outcome.is_written = true;
-        outcome.decisions.extend(
-            item.change
-                .as_ref()
-                .map(|change| (change.path.clone(), Decision::Accepted)),
+        note_accepted(
+            &mut releases[item.release].objects[item.object],
+            item,
+            is_written,
         );
     }
-    Ok(rules)
+    Ok(if is_written { rules } else { Vec::new() })
 }
 
 /// A secret value is never written down, and neither is its hash, from which it could be guessed.
@@ -102,8 +190,7 @@ pub fn what_to_accept(
         value.is_some_and(|value| secrets.is_secret(id, path, value))
     };
     let mut edit = AcceptedEdit::new(change, takes_any_value);
-    // A removed struct is several findings, none of which has the declared value of the whole.
-    if item.keys.len() == 1 && !is_secret(&change.desired) {
+    if item.sole_difference().is_some() && !is_secret(&change.desired) {
         edit.pin_declared(change, &object.desired.declared.body);
     }
     if takes_any_value {
@@ -127,12 +214,13 @@ pub fn what_to_accept(
     Ok(Accepted::Edit(edit.into()))
 }
 
+/// Returns whether the file has changed.
 async fn add_to_file(
     session: &Session<'_>,
     file: &Path,
     rules: &[NewRule],
     is_dry_run: bool,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     let bad_file = |cause| Error::new(Code::BadInput, format!("{}: {cause}", file.display()));
     let (path, rules) = (file.to_owned(), rules.to_vec());
     // On another thread, since a lock may be held for long. Only this one writes.
@@ -144,13 +232,14 @@ async fn add_to_file(
         }
         edited = editing => edited.unwrap_or_else(|error| Err(error.to_string())).map_err(bad_file)?,
     };
-    if is_dry_run {
-        return Ok(());
+    if let (Some(text), false) = (&text, is_dry_run) {
+        files::replace(file, text.as_bytes()).map_err(|error| bad_file(error.to_string()))?;
     }
-    files::replace(file, text.as_bytes()).map_err(|error| bad_file(error.to_string()))
+    Ok(text.is_some())
 }
 
-fn locked_and_edited(file: &Path, rules: &[NewRule]) -> Result<(File, String), String> {
+/// The text is `None` if the file has the `rules` already.
+fn locked_and_edited(file: &Path, rules: &[NewRule]) -> Result<(File, Option<String>), String> {
     let lock = files::lock_for_rewrite(file).map_err(|error| error.to_string())?;
     let old = match files::read(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
@@ -158,10 +247,14 @@ fn locked_and_edited(file: &Path, rules: &[NewRule]) -> Result<(File, String), S
     };
     let text = encoding::decode(&old).map_err(|error| error.to_string())?;
     let is_json = file.extension().is_some_and(|ending| ending == "json");
-    let mut text = rule_text::add_to_text(&text, rules, is_json)?;
+    let edited = rule_text::add_to_text(&text, rules, is_json)?;
+    if edited == text {
+        return Ok((lock, None));
+    }
+    let mut text = edited;
     // Otherwise every line would show as changed.
     if old.windows(2).any(|pair| pair == b"\r\n") {
         text = text.replace('\n', "\r\n");
     }
-    Ok((lock, text))
+    Ok((lock, Some(text)))
 }

@@ -31,6 +31,7 @@ pub struct Item {
     pub keys: Vec<DifferenceKey>,
     /// The write that made the change, if `managedFields` tells.
     pub written: Option<Write>,
+    pub is_held: bool,
     /// `None` leaves it as it is.
     pub choice: Option<Choice>,
 }
@@ -90,6 +91,16 @@ fn can_match(path: &Pattern, object: &ObjectResult) -> bool {
     let bodies = [&object.desired.declared.body, &comparison.live.body];
     path.can_match(comparison.root_type(id))
         || bodies.iter().any(|body| !path.values_in(body).is_empty())
+}
+
+impl Item {
+    /// Its change, unless that is a removed struct, which a check finds as several differences.
+    pub fn sole_difference(&self) -> Option<&Difference> {
+        match self.keys.len() {
+            1 => self.change.as_ref(),
+            _ => None,
+        }
+    }
 }
 
 impl Agenda {
@@ -235,6 +246,7 @@ fn drift(object: &ObjectResult, only: &[Address]) -> Vec<Item> {
             Item {
                 change: Some(change.difference),
                 keys,
+                is_held: change.findings[0].hold().is_some() || comparison.live.hold().is_some(),
                 written: by.zip(at).map(|(by, at)| Write { by, at }),
                 ..Item::default()
             }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::agenda::Item;
+use super::withdraw::end_pointless_entries;
 use crate::check::{Checked, Checker, Session, idle_holds};
 use crate::model::{Action, Code, Decision, Error, ObjectResult, Outcome, Warning};
 use crate::object::{HELD_FIELDS, HOLD, annotation, child_map};
@@ -156,8 +157,9 @@ pub async fn unhold(
 }
 
 /// Ends the holds of the fields that are as declared, as they are once a chart has adopted them. If
-/// that fails, a later check warns of them.
+/// that fails, a later check warns of them. The journal's pointless entries end too.
 pub async fn end_idle_holds(checker: Checker<'_>, objects: &mut [ObjectResult]) {
+    end_pointless_entries(checker, objects).await;
     for object in objects {
         let Some(comparison) = object.status.comparison() else {
             continue;

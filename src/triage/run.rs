@@ -83,6 +83,7 @@ fn is_accepted_or_reverted(
         Some(comparison) => {
             !outcome.decisions.is_empty()
                 && outcome.error.is_none()
+                && status.hold().is_none()
                 && comparison.drift().all(|difference| {
                     matches!(
                         outcome.decision_on(&difference.path),

@@ -8,9 +8,9 @@ use crate::check::Checked;
 use crate::model::{Code, ObjectResult, ObjectStatus};
 use crate::object::base64;
 use crate::object::secrets::{SecretFinder, SecretValues};
-use crate::rules::Address;
 use crate::rules::accepting::{Accepted, NewRule};
 use crate::rules::rule_text;
+use crate::rules::{Address, Scope};
 use crate::testing::{Fixture, POD, object, with_pod};
 
 const PASSWORD: &str = "correct-horse";
@@ -252,7 +252,10 @@ fn an_accepted_extra_object_is_checked_once_it_is_declared() {
     let rule = NewRule::new(None, &fixture.declared.id, &Accepted::Extra);
     let text = rule_text::add_to_text("", &[rule], false).unwrap();
     fixture.rules.add_file("rules.yaml", &text).unwrap();
-    let rules = fixture.rules.for_object(None, &fixture.declared).unwrap();
+    let rules = fixture
+        .rules
+        .for_object(Scope::default(), &fixture.declared)
+        .unwrap();
     assert!(rules.presence().is_some() && rules.absence().is_none());
     assert_eq!(fixture.verdict().drift.len(), 1);
 }

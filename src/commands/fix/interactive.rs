@@ -83,7 +83,7 @@ impl Dialogue<'_> {
             return Ok(());
         }
         self.say("");
-        self.ask_for_details(agenda, options).await?;
+        self.ask_for_details(releases, agenda, options).await?;
         self.summarise(releases, agenda, options);
         let question = if options.repair.is_dry_run {
             "Try this as a dry run [y,n]?"
@@ -100,12 +100,14 @@ impl Dialogue<'_> {
 
     async fn ask_for_details(
         &self,
+        releases: &[Checked],
         agenda: &Agenda,
         options: &mut TriageOptions,
     ) -> Result<(), Error> {
         let has = |choice| agenda.items.iter().any(|item| item.choice == Some(choice));
         if has(Choice::Accept) {
-            while options.accept.file.is_none() {
+            let has_journal = releases.iter().all(|each| each.desired.release.is_some());
+            while options.accept.file.is_none() && !has_journal {
                 let answer = self
                     .ask(&format!("Rules file [{DEFAULT_RULES_FILE}]:"))
                     .await?;
@@ -152,7 +154,10 @@ impl Dialogue<'_> {
             (Choice::Revert, "Revert:".to_owned()),
             (
                 Choice::Accept,
-                format!("Accept, in {}:", file.unwrap_or_default()),
+                format!(
+                    "Accept, in {}:",
+                    file.as_deref().unwrap_or("the release's journal")
+                ),
             ),
             (Choice::Hold, format!("Hold{}:", end.unwrap_or_default())),
         ] {

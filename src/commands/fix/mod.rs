@@ -55,7 +55,7 @@ struct FixFlags {
     /// Ask about each change: revert, accept, hold or skip
     #[arg(short, long, conflicts_with = "contexts")]
     interactive: bool,
-    /// With --interactive, the rules file for what is accepted
+    /// With --interactive, write what is accepted into this rules file, and not the journal
     #[arg(long, value_name = "FILE", requires = "interactive")]
     into: Option<PathBuf>,
     /// Roll the workloads that read a repaired ConfigMap or Secret

@@ -10,8 +10,9 @@ use super::hide::hide;
 use super::mask::{Mask, Visibility};
 use super::types::{Goal, Reason, Release};
 use crate::model::{Error, ReleaseResult, Warning};
+use crate::object::ReleaseId;
 use crate::rules::accepting::NewRule;
-use crate::rules::{Address, Rules};
+use crate::rules::{Address, Rules, Scope};
 
 /// What a command has found so far. A result is converted as it comes, which frees its objects.
 #[derive(Debug, Default)]
@@ -158,16 +159,29 @@ impl Collector {
 
     /// To be called once every release has been added.
     pub fn warn_of_rules(&mut self, rules: &Rules) {
-        for text in &rules.expired {
-            self.warn(Warning::new(text, text));
-        }
-        if self
+        let checked = self
             .releases
             .iter()
-            .any(|release| release.objects_checked > 0)
-        {
-            self.unused_rules = rules.unused(&self.used_rules);
+            .filter(|release| release.objects_checked > 0);
+        let id_of = |release: &Release| {
+            Some(ReleaseId {
+                name: release.name.clone()?,
+                namespace: release.namespace.clone(),
+                storage_namespace: release.storage_namespace.clone()?,
+            })
+        };
+        let places: Vec<_> = checked
+            .map(|release| (release.cluster.clone(), id_of(release)))
+            .collect();
+        let scopes = places.iter().map(|(cluster, release)| Scope {
+            cluster: cluster.as_deref().unwrap_or_default(),
+            release: release.as_ref(),
+        });
+        let scopes: Vec<_> = scopes.collect();
+        for text in rules.expired_in(&scopes) {
+            self.warn(Warning::new(text, text));
         }
+        self.unused_rules = rules.unused(&self.used_rules, &scopes);
     }
 
     pub fn warnings(&self) -> Vec<String> {

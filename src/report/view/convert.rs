@@ -95,7 +95,11 @@ impl Converter<'_> {
             (ObjectStatus::Terminating(_), _) => ObjectState::Terminating,
             (ObjectStatus::Extra(..), _) => ObjectState::Extra,
             (_, State::Unknown) => ObjectState::Unknown,
-            (_, State::InSync) if outcome.action == Some(Action::Unheld) => ObjectState::InSync,
+            (_, State::InSync)
+                if matches!(outcome.action, Some(Action::Unheld | Action::Unaccepted)) =>
+            {
+                ObjectState::InSync
+            }
             (_, State::InSync) if outcome.action.is_none() && outcome.is_restarted => {
                 ObjectState::InSync
             }

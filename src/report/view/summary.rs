@@ -174,6 +174,11 @@ fn drift_line(releases: &[Release], subcommand: Subcommand, dry_run: bool) -> St
             "accepted",
         ),
         (
+            Some(Subcommand::Unaccept),
+            number(|object| object.action == Some(Action::Unaccepted)),
+            "unaccepted",
+        ),
+        (
             Some(Subcommand::Hold),
             number(|object| has(object, Action::Held, Decision::Held)),
             "held",

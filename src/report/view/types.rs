@@ -73,6 +73,7 @@ pub enum Subcommand {
     Fix,
     Upgrade,
     Accept,
+    Unaccept,
     Hold,
     Unhold,
     Adopt,

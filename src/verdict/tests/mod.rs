@@ -444,7 +444,10 @@ fn only_a_job_that_expires_may_be_missing() {
         ),
     ] {
         let fixture = Fixture::installed(&object(kind, spec));
-        let rules = fixture.rules.for_object(None, &fixture.declared).unwrap();
+        let rules = fixture
+            .rules
+            .for_object(crate::rules::Scope::default(), &fixture.declared)
+            .unwrap();
         assert_eq!(
             absence(&fixture.declared, &rules).map(|excuse| excuse.code),
             expected,

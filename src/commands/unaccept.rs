@@ -1,0 +1,82 @@
+//! `helm-drift unaccept`.
+
+use super::decide::{ChoiceFlags, collect};
+use super::runner::{Runner, in_cluster};
+use super::scope::{Scope, ScopeFlags};
+use crate::check::{Checked, Session};
+use crate::cli::CommonFlags;
+use crate::model::{Code, Error};
+use crate::report::{Findings, Goal, Subcommand};
+use crate::rules::Address;
+use crate::triage;
+
+const EXAMPLES: &str = "\
+Examples:
+  helm-drift unaccept web
+  helm-drift unaccept web --only deploy/web:spec.replicas
+
+Exit codes: 0 done, 2 a dry run would change something, 1 an error.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    scope: ScopeFlags,
+    #[command(flatten)]
+    choice: ChoiceFlags,
+    #[command(flatten)]
+    common: CommonFlags,
+}
+
+impl Args {
+    pub fn run(self, runner: Runner) -> u8 {
+        let is_dry_run = self.choice.dry_run.is_on();
+        runner.report(Subcommand::Unaccept, is_dry_run, |runner| {
+            let mut settings = runner.settings(&self.common, None)?;
+            let scope = self.scope.named_scope("unaccept", &mut settings)?;
+            if matches!(scope, Scope::Manifest(_)) {
+                let error = Error::new(Code::Usage, "a plain manifest has no journal");
+                return Err(error.with_hint("delete the rule from its rules file"));
+            }
+            in_cluster(
+                settings,
+                &self.common,
+                Goal::Chosen,
+                async |session, findings| {
+                    unaccept(session, scope, &self.choice.only, is_dry_run, findings).await;
+                },
+            )
+        })
+    }
+}
+
+async fn unaccept(
+    session: &Session<'_>,
+    scope: Scope,
+    only: &[Address],
+    is_dry_run: bool,
+    findings: &mut Findings,
+) {
+    let has_entries = |checked: &Checked| !checked.desired.accepted.is_empty();
+    let mut releases = collect(session, scope, only, findings, has_entries).await;
+    let idle = triage::idle_addresses(session, only, &releases).await;
+    for release in &mut releases {
+        let mut is_written = false;
+        if idle.is_ok() && has_entries(release) {
+            match triage::unaccept(session, release, only, is_dry_run).await {
+                Ok(written) => is_written = written,
+                Err(error) => release.error = Some(error),
+            }
+        }
+        let mut result = release.result(session).await;
+        result.is_written |= is_written;
+        findings.add(&result);
+    }
+    match idle {
+        Ok(warnings) => warnings
+            .into_iter()
+            .for_each(|text| findings.warn(text.into())),
+        Err(error) if !findings.has_failed() => findings.fail(&error),
+        Err(_) => {}
+    }
+}

@@ -1,0 +1,157 @@
+//! The content of a journal. It is a stored format, which `docs/versions.md` describes.
+//!
+//! A later version may add keys, which this one keeps when it writes. A key that narrows what an
+//! entry accepts needs a new `version`, since this one would accept too much.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::object::{Identity, ObjectKey};
+use crate::rules::{Expiry, HashContext, HashedEdit, Parsed, Rules};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Journal {
+    version: u64,
+    /// Helm's `first_deployed`, which tells this install from others under the same name.
+    pub installed: String,
+    /// The key of the hashes.
+    pub key: String,
+    pub accepted: Vec<Entry>,
+    #[serde(flatten)]
+    later_keys: Map<String, Value>,
+}
+
+/// One accepted change.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Entry {
+    group: String,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    name: String,
+    pub what: Subject,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    until: Option<Parsed<Expiry>>,
+    #[serde(flatten)]
+    later_keys: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Missing,
+    Extra,
+    Edit(HashedEdit),
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: u64,
+}
+
+impl Entry {
+    pub fn new(id: &Identity, what: Subject, reason: Option<&str>, until: Option<Expiry>) -> Self {
+        Self {
+            group: id.group().to_owned(),
+            kind: id.kind.clone(),
+            namespace: id.namespace.clone(),
+            name: id.name.clone(),
+            what,
+            reason: reason.map(str::to_owned),
+            until: until.map(Parsed),
+            later_keys: Map::new(),
+        }
+    }
+
+    pub fn object(&self) -> ObjectKey<'_> {
+        (
+            &self.group,
+            &self.kind,
+            self.namespace.as_deref(),
+            &self.name,
+        )
+    }
+
+    fn has_expired(&self, now: Timestamp) -> bool {
+        self.until
+            .as_ref()
+            .is_some_and(|until| until.0.has_passed(now))
+    }
+
+    /// The same for two entries of which the later replaces the earlier.
+    fn topic(&self) -> String {
+        match &self.what {
+            Subject::Edit(edit) => format!("{:?}", (self.object(), edit.field())),
+            whole => format!("{:?}", (self.object(), whole)),
+        }
+    }
+}
+
+impl Journal {
+    pub fn new(installed: &str, key: String) -> Self {
+        Self {
+            version: VERSION,
+            installed: installed.to_owned(),
+            key,
+            accepted: Vec::new(),
+            later_keys: Map::new(),
+        }
+    }
+
+    /// The error quotes nothing of the text.
+    pub fn parse(json: &[u8]) -> Result<Self, String> {
+        let damaged =
+            |error: serde_json::Error| format!("it is damaged at byte {}", error.column());
+        match serde_json::from_slice(json).map_err(damaged)? {
+            Versioned { version: VERSION } => serde_json::from_slice(json).map_err(damaged),
+            Versioned { version } => Err(format!(
+                "it has version {version} of the format, which needs a newer helm-drift"
+            )),
+        }
+    }
+
+    /// Each entry takes the place of an earlier one about the same thing.
+    pub fn accept(&mut self, entries: Vec<Entry>) {
+        let topics = self.accepted.iter().map(Entry::topic);
+        let mut positions: HashMap<_, _> = topics.zip(0..).collect();
+        for entry in entries {
+            let position = *positions
+                .entry(entry.topic())
+                .or_insert(self.accepted.len());
+            match self.accepted.get_mut(position) {
+                Some(earlier) => *earlier = entry,
+                None => self.accepted.push(entry),
+            }
+        }
+    }
+
+    pub fn drop_expired(&mut self, now: Timestamp) {
+        self.accepted.retain(|entry| !entry.has_expired(now));
+    }
+
+    /// `upgraded_at` is when Helm began the revision that is checked, unless it is the first.
+    pub fn into_rules(self, upgraded_at: Option<Timestamp>) -> Rules {
+        let context = HashContext {
+            key: self.key,
+            upgraded_at,
+        };
+        let mut rules = Rules::default();
+        for entry in self.accepted {
+            let until = entry.until.as_ref().map(|until| until.0);
+            let rule = rules.add_decision(entry.object(), entry.reason.clone(), until);
+            match entry.what {
+                Subject::Missing => rule.accept_absence(),
+                Subject::Extra => rule.accept_presence(),
+                Subject::Edit(edit) => rule.accept_edit(edit, context.clone()),
+            }
+        }
+        rules
+    }
+}

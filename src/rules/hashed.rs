@@ -1,0 +1,123 @@
+//! An accepted edit that is told from others by keyed hashes, and so holds no value. It is part of
+//! the journal, a stored format.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::accepting::AcceptedEdit;
+use super::fields::{Only, is_added};
+use super::located::Parsed;
+use crate::compare::Difference;
+use crate::object::hex;
+use crate::object::live::ManagedFieldsEntry;
+use crate::object::pattern::{Pattern, PatternError};
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct HashedEdit {
+    path: Parsed<Pattern>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    only: Option<Only>,
+    /// Of the declared value, where that says which item of a list is meant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<String>,
+    /// Of the live value. `None` for any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
+    /// Of the declared value that the edit was accepted in place of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replaces: Option<String>,
+}
+
+/// What the edits of one release are judged by.
+#[derive(Clone, Debug, Default)]
+pub struct HashContext {
+    pub key: String,
+    /// When Helm began the revision, unless it is the first.
+    pub upgraded_at: Option<Timestamp>,
+}
+
+fn hash(key: &str, value: Option<&Value>) -> String {
+    let text = format!("{key}\n{}", value.unwrap_or(&Value::Null));
+    hex(&Sha256::digest(text)[..16])
+}
+
+impl HashedEdit {
+    /// `replaces` is the one difference that the edit consists of, if it is only one.
+    pub fn new(
+        edit: &AcceptedEdit,
+        replaces: Option<&Difference>,
+        key: &str,
+    ) -> Result<Self, PatternError> {
+        let hashed = |value: &Option<Value>| value.as_ref().map(|value| hash(key, Some(value)));
+        Ok(Self {
+            path: Parsed(edit.path.parse()?),
+            only: edit.only,
+            item: hashed(&edit.declared),
+            value: hashed(&edit.value),
+            replaces: edit
+                .value
+                .as_ref()
+                .and(replaces)
+                .map(|difference| hash(key, difference.desired.as_ref())),
+        })
+    }
+
+    pub fn path(&self) -> &Pattern {
+        &self.path.0
+    }
+
+    pub fn takes_any_value(&self) -> bool {
+        self.value.is_none()
+    }
+
+    /// The same for two edits of one field, of which the later replaces the earlier.
+    pub fn field(&self) -> (String, Option<String>) {
+        // The added items of a list all have the same path.
+        let item = if self.only.is_some() {
+            &self.value
+        } else {
+            &self.item
+        };
+        (self.path().to_string(), item.clone())
+    }
+
+    /// Whether the difference is this edit. `declared` and `live` are the whole objects.
+    pub fn is(&self, difference: &Difference, declared: &Value, live: &Value, key: &str) -> bool {
+        let depth = self.path().depth_in(&difference.path, declared, live);
+        let agrees = |wanted: &Option<String>, side: &Option<Value>| {
+            wanted
+                .as_ref()
+                .is_none_or(|wanted| *wanted == hash(key, side.as_ref()))
+        };
+        depth.is_some_and(|depth| self.only.is_none() || is_added(difference, depth))
+            && agrees(&self.item, &difference.desired)
+            && agrees(&self.value, &difference.live)
+    }
+
+    /// Whether the chart has changed the field since, and the same value was written anew after
+    /// that. A value that an upgrade carried over is still the one that was accepted.
+    pub(super) fn has_lapsed(
+        &self,
+        difference: &Difference,
+        authors: &[&ManagedFieldsEntry],
+        context: &HashContext,
+    ) -> bool {
+        let is_later = |author: &&ManagedFieldsEntry| {
+            let time = author.time.as_ref().and_then(|time| time.parse().ok());
+            time > context.upgraded_at
+        };
+        let replaced = self.replaces.as_ref();
+        replaced.is_some_and(|old| *old != hash(&context.key, difference.desired.as_ref()))
+            && !authors.is_empty()
+            && authors.iter().all(is_later)
+    }
+
+    /// For an edit that an upgrade has carried over, in place of what the chart now declares.
+    pub fn follow_chart(&mut self, difference: &Difference, key: &str) {
+        if let Some(replaced) = &mut self.replaces {
+            *replaced = hash(key, difference.desired.as_ref());
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Takes entries out of a release's journal: those that `unaccept` names, and those that an upgrade
+//! has made pointless.
+
+use std::collections::{HashMap, HashSet};
+use std::slice;
+
+use serde_json::Value;
+
+use super::agenda::check_addresses;
+use crate::check::{Checked, Checker, Session};
+use crate::compare::Difference;
+use crate::journal::{Entry, Journal, Subject};
+use crate::model::{Action, Error, ObjectResult, ObjectStatus, Origin, State};
+use crate::object::{Declared, Identity, ObjectKey};
+use crate::rules::{Address, HashedEdit, Named};
+
+/// Withdraws what `only` names, or all if that is empty. Returns whether that changed the journal,
+/// or in a dry run would.
+pub async fn unaccept(
+    session: &Session<'_>,
+    release: &mut Checked,
+    only: &[Address],
+    is_dry_run: bool,
+) -> Result<bool, Error> {
+    let (objects, mut withdrawn) = (by_key(&release.objects), Vec::new());
+    let edit = |journal: &mut Journal| {
+        let key = &journal.key;
+        let is_named = |entry: &mut Entry| {
+            let object = objects.get(&entry.object()).copied();
+            only.is_empty()
+                || only
+                    .iter()
+                    .any(|address| names(address, entry, object, key))
+        };
+        withdrawn.extend(journal.accepted.extract_if(.., is_named));
+        Ok(())
+    };
+    let updating = session.update_journal(&release.desired, is_dry_run, edit);
+    let Some(journal) = updating.await? else {
+        return Ok(false);
+    };
+    release.desired.accepted = journal.into_rules(release.desired.upgraded_at);
+    let checker = Checker::new(session, &release.desired);
+    let withdrawn: HashSet<_> = withdrawn.iter().map(Entry::object).collect();
+    for object in &mut release.objects {
+        if withdrawn.contains(&object.id().key()) {
+            object.outcome.action = Some(Action::Unaccepted);
+            object.status = checker.check(&object.desired).await;
+        }
+    }
+    Ok(true)
+}
+
+/// A warning for each address that names no entry. Fails on one that is mistyped. An entry may be
+/// about an object that is no longer declared.
+pub async fn idle_addresses(
+    session: &Session<'_>,
+    only: &[Address],
+    releases: &[Checked],
+) -> Result<Vec<String>, Error> {
+    let mut idle: Vec<_> = only.iter().collect();
+    for Checked {
+        desired, objects, ..
+    } in releases
+    {
+        if idle.is_empty() || desired.accepted.is_empty() {
+            continue;
+        }
+        let objects = by_key(objects);
+        let look = |journal: &mut Journal| {
+            for entry in &journal.accepted {
+                let object = objects.get(&entry.object()).copied();
+                idle.retain(|address| !names(address, entry, object, &journal.key));
+            }
+            Ok(())
+        };
+        session.update_journal(desired, true, look).await?;
+    }
+    let warn = |address: &Address| {
+        check_addresses(slice::from_ref(address), releases)?;
+        Ok(format!("--only {address} names nothing in the journal"))
+    };
+    idle.into_iter().map(warn).collect()
+}
+
+/// After an upgrade. If the write fails, the entries that are left excuse nothing that is there.
+pub async fn end_pointless_entries(checker: Checker<'_>, objects: &[ObjectResult]) {
+    if checker.desired.accepted.is_empty() {
+        return;
+    }
+    let objects = by_key(objects);
+    let edit = |journal: &mut Journal| {
+        let key = &journal.key;
+        journal.accepted.retain_mut(|entry| {
+            let object = objects.get(&entry.object()).copied();
+            still_applies(entry, object, key)
+        });
+        Ok(())
+    };
+    let _ = checker
+        .session
+        .update_journal(checker.desired, false, edit)
+        .await;
+}
+
+fn still_applies(entry: &mut Entry, object: Option<&ObjectResult>, key: &str) -> bool {
+    let Some(object) = object.filter(|object| object.desired.origin != Origin::Undeclared) else {
+        // An upgrade does not check what is in `crds/`.
+        return entry.what == Subject::Extra || entry.object().1 == "CustomResourceDefinition";
+    };
+    match (&mut entry.what, &object.status) {
+        (Subject::Extra, _) => false,
+        (_, status) if status.state() == State::Unknown => true,
+        (Subject::Missing, status) => matches!(status, ObjectStatus::Excused(..)),
+        (Subject::Edit(edit), _) => {
+            let carried = differences_of(edit, object, key).first().copied();
+            if let Some(difference) = carried {
+                edit.follow_chart(difference, key);
+            }
+            carried.is_some() || edit.takes_any_value()
+        }
+    }
+}
+
+/// `object` is the entry's, unless that was not checked.
+fn names(address: &Address, entry: &Entry, object: Option<&ObjectResult>, key: &str) -> bool {
+    let (group, kind, namespace, name) = entry.object();
+    let id = Identity {
+        api_version: format!("{group}/"),
+        kind: kind.to_owned(),
+        namespace: namespace.map(str::to_owned),
+        name: name.to_owned(),
+    };
+    let unchecked = Declared::new(id, Value::Null);
+    let declared = object.map_or(&unchecked, |object| &object.desired.declared);
+    let Some(named) = Named::by(slice::from_ref(address), declared) else {
+        return false;
+    };
+    let Subject::Edit(edit) = &entry.what else {
+        return named.includes_absence();
+    };
+    // An address may spell the path otherwise than the entry does.
+    let names_its_difference = |object: &ObjectResult| {
+        let live = object.status.live().map_or(&Value::Null, |live| &live.body);
+        let mut differences = differences_of(edit, object, key).into_iter();
+        differences.any(|difference| named.includes(difference, &declared.body, live))
+    };
+    named.includes_path(edit.path()) || object.is_some_and(names_its_difference)
+}
+
+/// The object's differences that are this edit, whether excused or held.
+fn differences_of<'a>(
+    edit: &HashedEdit,
+    object: &'a ObjectResult,
+    key: &str,
+) -> Vec<&'a Difference> {
+    let Some(comparison) = object.status.comparison() else {
+        return Vec::new();
+    };
+    let (declared, live) = (&object.desired.declared.body, &comparison.live.body);
+    let excused = comparison.verdict.excused.iter().map(|(each, _)| each);
+    let all = excused.chain(comparison.drift());
+    all.filter(|each| edit.is(each, declared, live, key))
+        .collect()
+}
+
+fn by_key(objects: &[ObjectResult]) -> HashMap<ObjectKey<'_>, &ObjectResult> {
+    objects
+        .iter()
+        .map(|object| (object.id().key(), object))
+        .collect()
+}
