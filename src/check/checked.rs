@@ -19,6 +19,13 @@ pub struct Checked {
 }
 
 impl Checked {
+    /// The result at the end of a run, whose writes go into the release's history.
+    pub async fn finish(&self, session: &Session<'_>) -> ReleaseResult {
+        let mut result = self.result(session).await;
+        session.record(&mut result).await;
+        result
+    }
+
     pub async fn result(&self, session: &Session<'_>) -> ReleaseResult {
         let (desired, objects) = (&self.desired, &self.objects);
         let checked = objects.iter().map(|object| &object.desired);

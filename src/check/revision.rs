@@ -260,6 +260,7 @@ pub fn describe_revision(result: &mut ReleaseResult, meta: &RevisionMeta, record
         deployed_at: record
             .map(|record| record.info.last_deployed.clone())
             .filter(|time| !time.is_empty()),
+        installed_at: record.map(Record::installed_at),
         values: None,
     });
 }

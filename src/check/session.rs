@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::helm::{Driver, Storage};
-use crate::journal::{self, Journal};
+use crate::journal::{self, Draft, HistoryLog, Journal, Recorder};
 use crate::live::Cluster;
-use crate::model::{Code, DesiredObject, DesiredState, Error, Progress};
+use crate::model::{Code, DesiredObject, DesiredState, Error, Progress, ReleaseResult};
+use crate::object::ReleaseId;
 use crate::rules::{Rules, Scope};
 use crate::verdict::{AddedBy, ChangedBy};
 
@@ -18,6 +19,8 @@ pub struct Policy {
     pub changed: ChangedBy,
     pub reach: Reach,
     pub is_read_only: bool,
+    /// The run writes for real, and adds what it does to each release's history.
+    pub keeps_history: bool,
 }
 
 /// What is checked beyond the manifest of a deployed revision.
@@ -37,6 +40,7 @@ pub struct Session<'a> {
     pub storage: Storage<'a>,
     pub policy: &'a Policy,
     pub progress: &'a Progress,
+    pub recorder: Recorder,
     /// A watch knows which objects have not changed since they were in sync. Those are not read.
     pub is_unchanged: &'a dyn Fn(&DesiredObject) -> bool,
 }
@@ -53,6 +57,7 @@ impl<'a> Session<'a> {
             storage: Storage::new(cluster, driver),
             policy,
             progress,
+            recorder: Recorder::default(),
             is_unchanged: &|_| false,
         }
     }
@@ -95,5 +100,43 @@ impl<'a> Session<'a> {
         };
         let install = (release, desired.installed_at.as_str());
         journal::update(self.cluster, &self.storage, install, is_dry_run, edit).await
+    }
+
+    /// Keeps a decision for [`Self::record`].
+    pub fn note(&self, desired: &DesiredState, draft: Draft) {
+        if let Some(release) = &desired.release {
+            self.recorder.note(release, draft);
+        }
+    }
+
+    /// Adds what the run has done to the release's history. A failure to do so is a warning.
+    pub async fn record(&self, result: &mut ReleaseResult) {
+        if !self.policy.keeps_history {
+            return;
+        }
+        let mut entries = self.recorder.take_entries(result);
+        let revision = result.revision.as_ref().filter(|_| !entries.is_empty());
+        let Some(installed) = revision.and_then(|revision| revision.installed_at.clone()) else {
+            return;
+        };
+        let release = ReleaseId {
+            name: result.name.clone().unwrap_or_default(),
+            namespace: result.namespace.clone(),
+            storage_namespace: result.storage_namespace.clone().unwrap_or_default(),
+        };
+        let user = self.cluster.client().user().await.ok();
+        for entry in &mut entries {
+            entry.user = user.as_ref().map(|user| user.username.clone());
+        }
+        let append = |log: &mut HistoryLog| {
+            entries.iter().for_each(|entry| log.append(entry));
+            Ok(())
+        };
+        let install = (&release, installed.as_str());
+        let updating = journal::update(self.cluster, &self.storage, install, false, append);
+        if let Err(error) = Box::pin(updating).await {
+            let error = error.with_hint("--no-history does without it");
+            result.warn("history", error.to_string());
+        }
     }
 }

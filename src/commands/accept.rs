@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::decide::{ChoiceFlags, choose_for_all};
+use super::repair_flags::HistoryFlag;
 use super::runner::Runner;
 use super::scope::ScopeFlags;
 use crate::cli::CommonFlags;
@@ -38,6 +39,8 @@ pub struct Args {
     #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
+    history: HistoryFlag,
+    #[command(flatten)]
     common: CommonFlags,
 }
 
@@ -59,6 +62,7 @@ impl Args {
                 choice,
                 &self.scope,
                 &self.choice,
+                self.history,
                 &self.common,
                 options,
             )

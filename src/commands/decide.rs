@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 
-use super::repair_flags::DryRunFlag;
+use super::repair_flags::{DryRunFlag, HistoryFlag};
 use super::runner::{Runner, in_cluster};
 use super::scope::{self, Scope, ScopeFlags};
 use crate::check::{Checked, Session};
@@ -31,6 +31,7 @@ pub fn choose_for_all(
     (verb, choice): (&str, Choice),
     scope: &ScopeFlags,
     ChoiceFlags { only, dry_run }: &ChoiceFlags,
+    history: HistoryFlag,
     common: &CommonFlags,
     mut options: TriageOptions,
 ) -> Result<Collector, Error> {
@@ -44,6 +45,7 @@ pub fn choose_for_all(
         return Err(error.with_hint("name a rules file with --into"));
     }
     options.repair.is_dry_run = dry_run.is_on();
+    settings.policy.keeps_history = history.is_kept(dry_run.is_on());
     let choose = async |releases: &[Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
         if choice == Choice::Hold {
             agenda.add_excused(releases, only);
@@ -128,7 +130,7 @@ pub async fn report(
     findings: &mut Collector,
 ) {
     for release in releases {
-        findings.add(&release.result(session).await);
+        findings.add(&release.finish(session).await);
     }
     // An address names nothing in a release that was not found, which is the better thing to say.
     if let Some(error) = outcome.err().filter(|_| !findings.has_failed()) {

@@ -1,6 +1,7 @@
 //! `helm-drift hold`.
 
 use super::decide::{ChoiceFlags, choose_for_all};
+use super::repair_flags::HistoryFlag;
 use super::runner::Runner;
 use super::scope::ScopeFlags;
 use crate::cli::CommonFlags;
@@ -30,6 +31,8 @@ pub struct Args {
     #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
+    history: HistoryFlag,
+    #[command(flatten)]
     common: CommonFlags,
 }
 
@@ -50,6 +53,7 @@ impl Args {
                 choice,
                 &self.scope,
                 &self.choice,
+                self.history,
                 &self.common,
                 options,
             )

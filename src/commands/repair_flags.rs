@@ -14,6 +14,8 @@ pub struct RepairFlags {
     pub dry_run: DryRunFlag,
     #[command(flatten)]
     pub permissions: RepairPermissions,
+    #[command(flatten)]
+    history: HistoryFlag,
 }
 
 #[derive(Args)]
@@ -21,6 +23,13 @@ pub struct DryRunFlag {
     /// Report what would be done, and change nothing
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server", hide_possible_values = true)]
     dry_run: Option<DryRun>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct HistoryFlag {
+    /// Add nothing to the release's history
+    #[arg(long, hide_short_help = true)]
+    no_history: bool,
 }
 
 /// Helm's spellings. Both `client` and `server` ask the server.
@@ -47,6 +56,18 @@ pub struct RepairPermissions {
     /// Do not save a Secret that is about to lose a value which no revision holds
     #[arg(long, conflicts_with = "backup_dir")]
     pub no_backup: bool,
+}
+
+impl RepairFlags {
+    pub fn keeps_history(&self) -> bool {
+        self.history.is_kept(self.dry_run.is_on())
+    }
+}
+
+impl HistoryFlag {
+    pub fn is_kept(self, is_dry_run: bool) -> bool {
+        !self.no_history && !is_dry_run
+    }
 }
 
 impl DryRunFlag {

@@ -207,7 +207,7 @@ async fn finish(
     step: &impl Step,
 ) -> Option<ReleaseResult> {
     let checked = step(checked).await?;
-    let result = checked.result(session).await;
+    let result = checked.finish(session).await;
     // Freeing a large manifest takes a while, for which neither this thread nor the exit need wait.
     tokio::task::spawn_blocking(move || drop(checked));
     Some(result)

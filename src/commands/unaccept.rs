@@ -1,6 +1,7 @@
 //! `helm-drift unaccept`.
 
 use super::decide::{ChoiceFlags, collect};
+use super::repair_flags::HistoryFlag;
 use super::runner::{Runner, in_cluster};
 use super::scope::{Scope, ScopeFlags};
 use crate::check::{Checked, Session};
@@ -25,6 +26,8 @@ pub struct Args {
     #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
+    history: HistoryFlag,
+    #[command(flatten)]
     common: CommonFlags,
 }
 
@@ -33,6 +36,7 @@ impl Args {
         let is_dry_run = self.choice.dry_run.is_on();
         runner.report(Subcommand::Unaccept, is_dry_run, |runner| {
             let mut settings = runner.settings(&self.common, None)?;
+            settings.policy.keeps_history = self.history.is_kept(is_dry_run);
             let scope = self.scope.named_scope("unaccept", &mut settings)?;
             if matches!(scope, Scope::Manifest(_)) {
                 let error = Error::new(Code::Usage, "a plain manifest has no journal");
@@ -68,7 +72,7 @@ async fn unaccept(
                 Err(error) => release.error = Some(error),
             }
         }
-        let mut result = release.result(session).await;
+        let mut result = release.finish(session).await;
         result.is_written |= is_written;
         findings.add(&result);
     }

@@ -1,6 +1,7 @@
 //! `helm-drift unhold`.
 
 use super::decide::{ChoiceFlags, collect, report};
+use super::repair_flags::HistoryFlag;
 use super::runner::{Runner, in_cluster};
 use super::scope::{Scope, ScopeFlags};
 use crate::check::{Checked, Session};
@@ -24,6 +25,8 @@ pub struct Args {
     #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
+    history: HistoryFlag,
+    #[command(flatten)]
     common: CommonFlags,
 }
 
@@ -32,6 +35,7 @@ impl Args {
         let is_dry_run = self.choice.dry_run.is_on();
         runner.report(Subcommand::Unhold, is_dry_run, |runner| {
             let mut settings = runner.settings(&self.common, None)?;
+            settings.policy.keeps_history = self.history.is_kept(is_dry_run);
             let scope = self.scope.named_scope("unhold", &mut settings)?;
             in_cluster(
                 settings,

@@ -82,6 +82,7 @@ impl UpgradePolicyFlags {
 
 impl Args {
     pub fn run(self, runner: Runner) -> u8 {
+        let keeps_history = self.repair.keeps_history();
         let options = UpgradeOptions {
             shows_preview: self.show_preview,
             shows_values: self.show_values,
@@ -89,14 +90,17 @@ impl Args {
             ..self.policy.options(self.repair.into(), &self.common)
         };
         runner.report(Subcommand::Upgrade, options.repair.is_dry_run, |runner| {
-            let settings = runner.settings_for_helm(&self.common)?;
+            let mut settings = runner.settings_for_helm(&self.common)?;
+            settings.policy.keeps_history = keeps_history;
             in_cluster(
                 settings,
                 &self.common,
                 Goal::InSync,
                 async |session, findings| {
                     let helm = runner.helm(session, self.chart);
-                    findings.add(&upgrade::upgrade(session, &helm, &options).await);
+                    let mut result = upgrade::upgrade(session, &helm, &options).await;
+                    session.record(&mut result).await;
+                    findings.add(&result);
                 },
             )
         })

@@ -4,16 +4,42 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
+use serde_json::Value;
 
 use crate::client::{ListItem, Metadata};
 
-/// The label `owner` of a journal. Helm looks only at what it owns.
-pub const JOURNAL_OWNER: &str = "helm-drift";
+/// Selects every journal, and no history.
+pub const ALL_JOURNALS: &str = "owner=helm-drift,!helm-drift/history";
 const NAME_PREFIX: &str = "helm-drift.journal.";
 
-/// The name of the Secret or the ConfigMap.
-pub fn journal_name(release: &str) -> String {
-    format!("{NAME_PREFIX}{release}")
+/// Each is a Secret or a ConfigMap of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JournalPart {
+    Decisions,
+    History,
+}
+
+impl JournalPart {
+    /// What it is called in messages, in its object's name and in that object's `data`.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Decisions => "journal",
+            Self::History => "history",
+        }
+    }
+
+    pub fn object_name(self, release: &str) -> String {
+        format!("helm-drift.{}.{release}", self.word())
+    }
+
+    /// Helm looks only at what has its own name in `owner`.
+    pub fn labels(self, release: &str) -> impl Iterator<Item = (String, Value)> {
+        let history = (self == Self::History).then_some(("helm-drift/history", "true"));
+        let labels = [("owner", "helm-drift"), ("name", release)].into_iter();
+        labels
+            .chain(history)
+            .map(|(key, value)| (key.to_owned(), value.into()))
+    }
 }
 
 /// The release whose journal this is, if it is one.

@@ -24,8 +24,8 @@ use crate::object::{base64, child_map};
 pub const DECODING_THREADS: usize = 3;
 static DECODERS: Semaphore = Semaphore::const_new(DECODING_THREADS);
 
-/// Selects every record, and the journals beside them.
-pub const RECORDS: &str = "owner in (helm,helm-drift)";
+/// Selects every record, and the journals beside them, but not the histories.
+pub const RECORDS: &str = "owner in (helm,helm-drift),!helm-drift/history";
 /// Of a release in good order, this leaves the deployed record, and the journal, which has no status.
 const CURRENT: &str = "status notin (superseded,failed)";
 const ALL_DEPLOYED: &str = "owner=helm,status=deployed";

@@ -4,15 +4,19 @@
 //! entry accepts needs a new `version`, since this one would accept too much.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::object::{Identity, ObjectKey};
+use super::stored::{Stored, VERSION, parse};
+use super::witnessed::WitnessedEdits;
+use crate::helm::JournalPart;
+use crate::model::{Code, Error};
+use crate::object::{Identity, ObjectKey, hex};
 use crate::rules::{Expiry, HashContext, HashedEdit, Parsed, Rules};
-
-const VERSION: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Journal {
@@ -22,6 +26,8 @@ pub struct Journal {
     /// The key of the hashes.
     pub key: String,
     pub accepted: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "WitnessedEdits::is_empty")]
+    pub witnessed: WitnessedEdits,
     #[serde(flatten)]
     later_keys: Map<String, Value>,
 }
@@ -51,11 +57,6 @@ pub enum Subject {
     Edit(HashedEdit),
 }
 
-#[derive(Deserialize)]
-struct Versioned {
-    version: u64,
-}
-
 impl Entry {
     pub fn new(id: &Identity, what: Subject, reason: Option<&str>, until: Option<Expiry>) -> Self {
         Self {
@@ -77,6 +78,15 @@ impl Entry {
             self.namespace.as_deref(),
             &self.name,
         )
+    }
+
+    pub fn id(&self) -> Identity {
+        Identity {
+            api_version: format!("{}/", self.group),
+            kind: self.kind.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
     }
 
     fn has_expired(&self, now: Timestamp) -> bool {
@@ -101,19 +111,8 @@ impl Journal {
             installed: installed.to_owned(),
             key,
             accepted: Vec::new(),
+            witnessed: WitnessedEdits::default(),
             later_keys: Map::new(),
-        }
-    }
-
-    /// The error quotes nothing of the text.
-    pub fn parse(json: &[u8]) -> Result<Self, String> {
-        let damaged =
-            |error: serde_json::Error| format!("it is damaged at byte {}", error.column());
-        match serde_json::from_slice(json).map_err(damaged)? {
-            Versioned { version: VERSION } => serde_json::from_slice(json).map_err(damaged),
-            Versioned { version } => Err(format!(
-                "it has version {version} of the format, which needs a newer helm-drift"
-            )),
         }
     }
 
@@ -130,10 +129,6 @@ impl Journal {
                 None => self.accepted.push(entry),
             }
         }
-    }
-
-    pub fn drop_expired(&mut self, now: Timestamp) {
-        self.accepted.retain(|entry| !entry.has_expired(now));
     }
 
     /// `upgraded_at` is when Helm began the revision that is checked, unless it is the first.
@@ -153,5 +148,30 @@ impl Journal {
             }
         }
         rules
+    }
+}
+
+impl Stored for Journal {
+    const PART: JournalPart = JournalPart::Decisions;
+    const IF_DELETED: &str =
+        "it says which changes are accepted; deleting it makes them drift again";
+
+    fn begin(installed: &str) -> Result<Self, Error> {
+        let mut key = [0; 16];
+        File::open("/dev/urandom")
+            .and_then(|mut random| random.read_exact(&mut key))
+            .map_err(|error| Error::new(Code::Configuration, format!("/dev/urandom: {error}")))?;
+        Ok(Self::new(installed, hex(&key)))
+    }
+
+    /// Leaves out the entries that have expired.
+    fn read(json: &[u8]) -> Result<Self, String> {
+        let (mut journal, now) = (parse::<Self>(json)?, Timestamp::now());
+        journal.accepted.retain(|entry| !entry.has_expired(now));
+        Ok(journal)
+    }
+
+    fn installed(&self) -> &str {
+        &self.installed
     }
 }

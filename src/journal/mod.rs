@@ -1,9 +1,16 @@
-//! A release's journal: what was accepted, stored beside Helm's records so that every run obeys it.
+//! What helm-drift stores beside Helm's records of a release: the journal, whose decisions every run
+//! obeys, and the history of what was done.
 
 mod format;
+mod history;
+mod recording;
 mod store;
+mod stored;
+mod witnessed;
 
 pub use self::format::{Entry, Journal, Subject};
+pub use self::history::{Deed, HistoryLog};
+pub use self::recording::{Draft, Recorder, Target};
 pub use self::store::{read, update};
 
 #[cfg(test)]

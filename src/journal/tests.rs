@@ -1,8 +1,12 @@
-//! What an entry accepts, and how a journal treats what other versions wrote.
+//! What an entry accepts, what the history keeps, and how both treat what other versions wrote.
 
 use serde_json::{Value, json};
 
-use super::{Entry, Journal, Subject};
+use super::history::HistoryEntry;
+use super::stored::Stored;
+use super::witnessed::WitnessedEdits;
+use super::{Entry, HistoryLog, Journal, Recorder, Subject};
+use crate::model::{Action, ReleaseResult, RevisionInfo};
 use crate::rules::HashedEdit;
 use crate::rules::accepting::AcceptedEdit;
 use crate::testing::{Fixture, object};
@@ -29,7 +33,7 @@ fn journal_of(fixture: &Fixture) -> Journal {
 
 /// The fixture writes in the first seconds of 2026.
 fn is_accepted(journal: &Journal, upgraded_at: &str, mut fixture: Fixture) -> bool {
-    let stored = Journal::parse(json!(journal).to_string().as_bytes()).unwrap();
+    let stored = Journal::read(json!(journal).to_string().as_bytes()).unwrap();
     fixture.rules = stored.into_rules(upgraded_at.parse().ok());
     fixture.verdict().drift.is_empty()
 }
@@ -76,9 +80,9 @@ fn an_entry_lapses_when_the_chart_changes_its_field_unless_the_value_was_carried
 #[test]
 fn keys_of_a_later_version_are_kept_and_a_later_format_is_refused() {
     let mut stored = json!(journal_of(&login("b2xk", &["aG90"])));
-    stored["history"] = json!([{"event": "repaired"}]);
+    stored["later"] = json!([1]);
     stored["accepted"][0]["user"] = "someone".into();
-    let parse = |stored: &Value| Journal::parse(stored.to_string().as_bytes());
+    let parse = |stored: &Value| Journal::read(stored.to_string().as_bytes());
     assert_eq!(json!(parse(&stored).unwrap()), stored);
 
     stored["version"] = 2.into();
@@ -88,4 +92,95 @@ fn keys_of_a_later_version_are_kept_and_a_later_format_is_refused() {
             .unwrap_err()
             .contains("damaged")
     );
+}
+
+/// The entry for a repair of all the fixture's drift.
+fn repair_of(fixture: &Fixture) -> HistoryEntry {
+    let mut object = fixture.result();
+    (object.outcome.action, object.outcome.is_in_sync) = (Some(Action::Patched), true);
+    let mut result = ReleaseResult {
+        revision: Some(RevisionInfo::default()),
+        ..ReleaseResult::default()
+    };
+    for body in [&fixture.declared.body, &fixture.body] {
+        result.secrets.add_object(object.id(), body);
+    }
+    result.objects.push(object);
+    let mut entries = Recorder::default().take_entries(&result);
+    assert_eq!(entries.len(), 1);
+    entries.remove(0)
+}
+
+fn settings(declared: &Value, live: &Value) -> Fixture {
+    let installed = object("v1/ConfigMap", &format!("data: {declared}"));
+    Fixture::installed(&installed).edit("kubectl", &format!("/data: {live}"))
+}
+
+#[test]
+fn the_history_holds_no_hidden_value() {
+    let [old, new] = ["first-phrase", "second-phrase"]
+        .map(|phrase| json!({"url": format!("postgres://shop:{phrase}@db.example.com")}));
+    let entries = [login("b2xk", &["aG90"]), settings(&old, &new)].map(|one| repair_of(&one));
+    assert!(entries.iter().all(|entry| entry.changes[0].masked));
+    let text = json!(entries).to_string();
+    assert!(text.contains("db.example.com"), "{text}");
+    for hidden in ["phrase", "b2xk", "aG90"] {
+        assert!(!text.contains(hidden), "{text}");
+    }
+}
+
+#[test]
+fn a_large_repair_keeps_what_differs_and_counts_what_has_no_room() {
+    let [old, new] = ["old", "new"].map(|word| {
+        let text = format!("{0} {word} {0}", "é".repeat(400));
+        (0..200).map(|key| (format!("k{key}"), &*text)).collect()
+    });
+    let entry = repair_of(&settings(&old, &new));
+    let kept = "é".repeat(30);
+    assert_eq!(
+        entry.changes[0].live,
+        Some(format!("… {kept} new {kept} …").into())
+    );
+    assert_eq!(entry.changes.len() + entry.more, 200);
+    assert!(json!(entry).to_string().len() < 17 << 10);
+}
+
+#[test]
+fn the_history_drops_its_oldest_entries_and_keeps_those_of_a_later_version() {
+    let later = json!({"deed": "unheard_of"});
+    let stored = json!({"version": 1, "installed": "", "dropped": 0, "entries": [later]});
+    let mut log = HistoryLog::read(stored.to_string().as_bytes()).unwrap();
+    let mut entry = repair_of(&login("b2xk", &["aG90"]));
+    entry.reason = Some("x".repeat(10_000));
+    log.append(&entry);
+    log.append(&entry);
+    assert_eq!(
+        (&json!(log)["entries"][0], log.entries().len()),
+        (&later, 1)
+    );
+
+    for revision in 1..=20 {
+        log.append(&HistoryEntry {
+            revision,
+            ..entry.clone()
+        });
+    }
+    let kept: Vec<_> = log.entries().iter().map(|entry| entry.revision).collect();
+    assert_eq!((kept, log.dropped), ((9..=20).collect(), 10));
+}
+
+#[test]
+fn a_flood_of_edits_to_one_field_does_not_push_out_an_edit_that_still_stands() {
+    let mut witnessed = WitnessedEdits::default();
+    for second in 0..60 {
+        let path = if second == 0 { "data.a" } else { "data.b" };
+        let edit = json!({
+            "at": format!("2026-01-01T00:00:{second:02}Z"), "user": "x".repeat(1000),
+            "operation": "update", "group": "", "kind": "ConfigMap", "name": "settings",
+            "fields": [{"path": path, "value": "0"}],
+        });
+        witnessed.add(serde_json::from_value(edit).unwrap());
+    }
+    assert_eq!(witnessed.edits[0].fields[0].path, "data.a");
+    assert_eq!((witnessed.edits.len(), witnessed.dropped), (28, 32));
 }

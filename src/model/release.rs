@@ -51,6 +51,8 @@ pub struct RevisionInfo {
     pub chart: Option<String>,
     pub app_version: Option<String>,
     pub deployed_at: Option<String>,
+    /// Helm's `first_deployed`, unless the record could not be read.
+    pub installed_at: Option<String>,
     /// The user's values, if they were asked for.
     pub values: Option<Value>,
 }

@@ -46,6 +46,23 @@ pub fn one_line(text: &str) -> String {
         .join(" ")
 }
 
+/// Two versions of a text, each cut to its differing part, with some context, in about `most` bytes.
+pub fn around_difference(old: &str, new: &str, most: usize) -> [String; 2] {
+    const CONTEXT_BYTES: usize = 60;
+    let is_same = |(a, b): &(u8, u8)| a == b;
+    let head = old.bytes().zip(new.bytes()).take_while(is_same).count();
+    let tail = old.bytes().rev().zip(new.bytes().rev()).take_while(is_same);
+    let tail = tail.count().min(old.len().min(new.len()) - head);
+    [old, new].map(|text| {
+        let start = text.floor_char_boundary(head.saturating_sub(CONTEXT_BYTES));
+        let end = text.len() - tail.saturating_sub(CONTEXT_BYTES);
+        let end = text.ceil_char_boundary(end.min(start.saturating_add(most)));
+        let before = if start > 0 { "… " } else { "" };
+        let after = if end < text.len() { " …" } else { "" };
+        format!("{before}{}{after}", &text[start..end])
+    })
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,22 +1,14 @@
 //! Whether deleting an object would take from this run the rights that it needs to create it again.
 
 use http::Method;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::client::{ApiError, Client, Request};
+use crate::client::{ApiError, Client, Request, User};
 use crate::object::{Identity, annotation, items};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 /// Its members pass every check without any binding.
 const SUPERUSERS: &str = "system:masters";
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct User {
-    pub username: String,
-    pub groups: Vec<String>,
-}
 
 /// Why the object must stay, if the run's access may rest on it.
 pub async fn at_stake(
@@ -29,7 +21,7 @@ pub async fn at_stake(
     if !is_binding && !is_token {
         return Ok(None);
     }
-    let user = current_user(client).await?;
+    let user = client.user().await?;
     let is_at_stake = if is_binding {
         binds(live, &user)
             && !user.groups.iter().any(|group| group == SUPERUSERS)
@@ -65,15 +57,6 @@ pub fn binds(binding: &Value, user: &User) -> bool {
 
 fn service_account(namespace: &str, name: &str) -> String {
     format!("system:serviceaccount:{namespace}:{name}")
-}
-
-/// As `kubectl auth whoami` asks. Every signed-in user may.
-async fn current_user(client: &Client) -> Result<User, ApiError> {
-    let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
-    let review: Value = client
-        .send_for_json(&Request::new(Method::POST, path, "{}"))
-        .await?;
-    User::deserialize(&review["status"]["userInfo"]).map_err(|_| client.malformed(path))
 }
 
 /// Rights over the whole cluster cannot come from a RoleBinding.

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::error::RepairError;
-use super::own_rights::{User, binds};
+use super::own_rights::binds;
 use super::plan::{DriftSelection, PatchPlan, Plan, Planner, RecreatePlan};
 use super::safeguards::{foreign_dependent, was_bound_to};
 use crate::client::Propagation;
+use crate::client::User;
 use crate::model::{Code, Confirmation, ObjectStatus, Origin};
 use crate::patch::{Patch, authorship};
 use crate::rules::Recreation;

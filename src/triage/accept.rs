@@ -11,7 +11,7 @@ use super::agenda::{Agenda, Choice, Item};
 use crate::check::{self, Checked, Session};
 use crate::client::ApiError;
 use crate::files;
-use crate::journal::{Entry, Journal, Subject};
+use crate::journal::{Deed, Draft, Entry, Journal, Subject};
 use crate::manifest::encoding;
 use crate::model::{Action, Code, Decision, Error, ObjectResult, ObjectStatus, Outcome, Warning};
 use crate::object::path::Step;
@@ -84,6 +84,15 @@ async fn into_journal(
     let updated = session
         .update_journal(&release.desired, is_dry_run, edit)
         .await?;
+    if updated.is_some() {
+        let target = |item: &&Item| item.target(&release.objects[item.object]);
+        let draft = Draft {
+            reason: options.reason.clone(),
+            until: options.until,
+            ..Draft::new(Deed::Accepted, items.iter().map(target).collect())
+        };
+        session.note(&release.desired, draft);
+    }
     Ok(updated.is_some())
 }
 

@@ -4,7 +4,9 @@ use std::slice;
 
 use crate::check::Checked;
 use crate::compare::{Difference, DifferenceKey};
-use crate::model::{Code, Error, ObjectResult, State};
+use crate::journal::Target;
+use crate::model::{Code, Error, ObjectResult, ObjectStatus, State};
+use crate::object::Identity;
 use crate::object::path::Path;
 use crate::object::pattern::Pattern;
 use crate::object::schema::builtin;
@@ -94,6 +96,17 @@ fn can_match(path: &Pattern, object: &ObjectResult) -> bool {
 }
 
 impl Item {
+    /// For the history. `object` is the one that the item is about.
+    pub fn target(&self, object: &ObjectResult) -> (Identity, Target) {
+        let by = self.written.as_ref().map(|write| write.by.clone());
+        let target = match (&self.change, &object.status) {
+            (Some(change), _) => Target::Change(change.clone(), by),
+            (None, ObjectStatus::Extra(..)) => Target::Extra,
+            (None, _) => Target::Missing,
+        };
+        (object.id().clone(), target)
+    }
+
     /// Its change, unless that is a removed struct, which a check finds as several differences.
     pub fn sole_difference(&self) -> Option<&Difference> {
         match self.keys.len() {

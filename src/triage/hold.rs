@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::agenda::Item;
 use super::withdraw::end_pointless_entries;
 use crate::check::{Checked, Checker, Session, idle_holds};
-use crate::model::{Action, Code, Decision, Error, ObjectResult, Outcome, Warning};
-use crate::object::{HELD_FIELDS, HOLD, annotation, child_map};
+use crate::journal::{Deed, Draft, Target};
+use crate::model::{Action, Code, Decision, Error, ObjectResult, ObjectStatus, Outcome, Warning};
+use crate::object::{HELD_FIELDS, HOLD, Identity, annotation, child_map};
 use crate::repair::annotate;
 use crate::rules::holds::{Hold, Holds};
 use crate::rules::{Address, Expiry, Named};
@@ -48,9 +49,9 @@ pub async fn hold(
     // Somebody else's hold must not lose its reason, or gain an end, in passing.
     let is_new =
         |item: &&&Item| options.replaces || item.keys.iter().any(|key| !held.contains(key));
+    let items: Vec<_> = items.iter().filter(is_new).collect();
     let changes: Vec<_> = items
         .iter()
-        .filter(is_new)
         .filter_map(|item| item.change.as_ref())
         .collect();
     if changes.is_empty() {
@@ -77,6 +78,15 @@ pub async fn hold(
             .iter()
             .map(|change| (change.path.clone(), Decision::Held));
         object.outcome.decisions.extend(held);
+    }
+    if object.outcome.action == Some(Action::Held) {
+        let targets = items.iter().map(|item| item.target(object)).collect();
+        let draft = Draft {
+            reason: Some(options.reason.clone()),
+            until: options.until,
+            ..Draft::new(Deed::Held, targets)
+        };
+        checker.session.note(checker.desired, draft);
     }
 }
 
@@ -146,6 +156,10 @@ pub async fn unhold(
             }
         };
         write(checker, object, Action::Unheld, is_dry_run, edit).await;
+        if object.outcome.action == Some(Action::Unheld) {
+            let ended = ended_holds(object.id(), &status, &object.status);
+            session.note(checker.desired, Draft::new(Deed::Unheld, ended));
+        }
         if fields.is_some() && status.live().is_some_and(|live| live.hold().is_some()) {
             let text = format!(
                 "{} stays held as a whole by {HOLD}; name it without a path to remove that",
@@ -183,9 +197,38 @@ pub async fn end_idle_holds(checker: Checker<'_>, objects: &mut [ObjectResult]) 
         )
         .await
         {
-            object.status = checker.check_live(&object.desired, written).await;
+            let status = checker.check_live(&object.desired, written).await;
+            let draft = Draft {
+                reason: Some("the chart declares the held value".to_owned()),
+                ..Draft::new(
+                    Deed::Unheld,
+                    ended_holds(object.id(), &object.status, &status),
+                )
+            };
+            checker.session.note(checker.desired, draft);
+            object.status = status;
         }
     }
+}
+
+/// For the history: the holds that an object had `before` a write, and lacks `after` it.
+fn ended_holds(
+    id: &Identity,
+    before: &ObjectStatus,
+    after: &ObjectStatus,
+) -> Vec<(Identity, Target)> {
+    let [before, after] = [before, after].map(|status| {
+        let Some(live) = status.live() else {
+            return Vec::new();
+        };
+        let fields = Holds::in_force(live).0.into_iter();
+        let paths = fields.map(|hold| hold.path().map(ToString::to_string));
+        paths.chain(live.hold().map(|_| None)).collect()
+    });
+    let ended = before.into_iter().filter(|path| !after.contains(path));
+    ended
+        .map(|path| (id.clone(), path.map_or(Target::Object, Target::Path)))
+        .collect()
 }
 
 /// Returns whether the object is now as `edit` wants it.

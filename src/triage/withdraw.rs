@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::agenda::check_addresses;
 use crate::check::{Checked, Checker, Session};
 use crate::compare::Difference;
-use crate::journal::{Entry, Journal, Subject};
+use crate::journal::{Deed, Draft, Entry, Journal, Subject, Target};
 use crate::model::{Action, Error, ObjectResult, ObjectStatus, Origin, State};
-use crate::object::{Declared, Identity, ObjectKey};
+use crate::object::{Declared, ObjectKey};
 use crate::rules::{Address, HashedEdit, Named};
 
 /// Withdraws what `only` names, or all if that is empty. Returns whether that changed the journal,
@@ -32,13 +32,18 @@ pub async fn unaccept(
                     .iter()
                     .any(|address| names(address, entry, object, key))
         };
-        withdrawn.extend(journal.accepted.extract_if(.., is_named));
+        let named: Vec<_> = journal.accepted.extract_if(.., is_named).collect();
+        // After a write whose answer was lost, they are gone already.
+        if !named.is_empty() {
+            withdrawn = named;
+        }
         Ok(())
     };
     let updating = session.update_journal(&release.desired, is_dry_run, edit);
     let Some(journal) = updating.await? else {
         return Ok(false);
     };
+    session.note(&release.desired, draft_of(&withdrawn));
     release.desired.accepted = journal.into_rules(release.desired.upgraded_at);
     let checker = Checker::new(session, &release.desired);
     let withdrawn: HashSet<_> = withdrawn.iter().map(Entry::object).collect();
@@ -49,6 +54,16 @@ pub async fn unaccept(
         }
     }
     Ok(true)
+}
+
+fn draft_of(withdrawn: &[Entry]) -> Draft {
+    let target = |entry: &Entry| match &entry.what {
+        Subject::Missing => Target::Missing,
+        Subject::Extra => Target::Extra,
+        Subject::Edit(edit) => Target::Path(edit.path().to_string()),
+    };
+    let targets = withdrawn.iter().map(|entry| (entry.id(), target(entry)));
+    Draft::new(Deed::Unaccepted, targets.collect())
 }
 
 /// A warning for each address that names no entry. Fails on one that is mistyped. An entry may be
@@ -88,19 +103,27 @@ pub async fn end_pointless_entries(checker: Checker<'_>, objects: &[ObjectResult
     if checker.desired.accepted.is_empty() {
         return;
     }
-    let objects = by_key(objects);
+    let (objects, mut ended) = (by_key(objects), Vec::new());
     let edit = |journal: &mut Journal| {
         let key = &journal.key;
-        journal.accepted.retain_mut(|entry| {
+        let is_pointless = |entry: &mut Entry| {
             let object = objects.get(&entry.object()).copied();
-            still_applies(entry, object, key)
-        });
+            !still_applies(entry, object, key)
+        };
+        ended = journal.accepted.extract_if(.., is_pointless).collect();
         Ok(())
     };
-    let _ = checker
-        .session
-        .update_journal(checker.desired, false, edit)
-        .await;
+    let (session, desired) = (checker.session, checker.desired);
+    if session.update_journal(desired, false, edit).await.is_ok() {
+        let reason = Some("the upgrade has changed what it was about".to_owned());
+        session.note(
+            desired,
+            Draft {
+                reason,
+                ..draft_of(&ended)
+            },
+        );
+    }
 }
 
 fn still_applies(entry: &mut Entry, object: Option<&ObjectResult>, key: &str) -> bool {
@@ -124,14 +147,7 @@ fn still_applies(entry: &mut Entry, object: Option<&ObjectResult>, key: &str) ->
 
 /// `object` is the entry's, unless that was not checked.
 fn names(address: &Address, entry: &Entry, object: Option<&ObjectResult>, key: &str) -> bool {
-    let (group, kind, namespace, name) = entry.object();
-    let id = Identity {
-        api_version: format!("{group}/"),
-        kind: kind.to_owned(),
-        namespace: namespace.map(str::to_owned),
-        name: name.to_owned(),
-    };
-    let unchecked = Declared::new(id, Value::Null);
+    let unchecked = Declared::new(entry.id(), Value::Null);
     let declared = object.map_or(&unchecked, |object| &object.desired.declared);
     let Some(named) = Named::by(slice::from_ref(address), declared) else {
         return false;

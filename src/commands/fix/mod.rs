@@ -79,6 +79,7 @@ impl Args {
             common,
         } = self;
         let mut settings = runner.settings(&common, fix.into.as_ref())?;
+        settings.policy.keeps_history = repair.keeps_history();
         settings.contexts = fix.contexts.patterns(&runner.global)?;
         let scope = scope.named_scope("fix", &mut settings)?;
         settings.policy.reach.extra_objects |= fix.prune;

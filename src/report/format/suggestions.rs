@@ -70,8 +70,15 @@ const OFFERS: &[Offer] = &[
     Offer {
         purpose: "To accept it",
         command: "accept",
+        arguments: &[],
+        applies: |release, object| release.name.is_some() && is_open(release, object),
+    },
+    // A plain manifest has no journal.
+    Offer {
+        purpose: "To accept it",
+        command: "accept",
         arguments: &["--into", "drift-rules.yaml"],
-        applies: is_open,
+        applies: |release, object| release.name.is_none() && is_open(release, object),
     },
     Offer {
         purpose: "To end the holds",
