@@ -74,7 +74,7 @@ def test_examples_are_enough(sandbox, shop):
 
     account = sign_in(sandbox, "fix.yaml", "create")
     assert check(sandbox, 2, "shop", env=account)["warnings"] == []
-    report_of(sandbox.drift("fix", "shop", "-o", "json", env=account), 0)
+    assert report_of(sandbox.drift("fix", "shop", "-o", "json", env=account), 0)["warnings"] == []
     check(sandbox, 0, "shop", env=account)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from base64 import b64decode
 from pathlib import Path
 
 import pytest
@@ -128,3 +129,25 @@ def test_carried_values_are_told_from_the_declared_ones(sandbox, stored):
     assert app.get(SETTINGS)["data"] == {"mode": "hotfix", "size": "small"}
     assert app.fix().actions == {SETTINGS: "patched"}
     assert app.get(SETTINGS)["data"] == {"mode": "strict", "size": "small", "notes": "none"}
+
+
+def restore(sandbox, app, stored, part):
+    """Puts a sample in the place of the journal or the history that a run has made."""
+    address = f"Secret/helm-drift.{part}.app"
+    installed = json.loads(b64decode(app.get(address)["data"][part]))["installed"]
+    text = (stored / f"{part}.json").read_text().replace('"stored"', f'"{sandbox.namespace}"')
+    app.edit(
+        address, {"stringData": {part: json.dumps(json.loads(text) | {"installed": installed})}}
+    )
+
+
+@each_version_with("journal.json")
+def test_journal_accepts_its_values_and_no_others(sandbox, stored):
+    app = edited_in_every_way(sandbox, stored)
+    app.accept("--only", f"{SETTINGS}:data.mode")
+    restore(sandbox, app, stored, "journal")
+    excused = app.check()[SETTINGS]["excused"]
+    assert [(each["until"][:4], each["reason"][-4:]) for each in excused] == [("2126", "sale")] * 4
+
+    app.edit(SETTINGS, {"data": {"mode": "debug"}})
+    assert [change["live"] for change in app.check(code=2)[SETTINGS]["changes"]] == ["debug"]

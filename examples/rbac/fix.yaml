@@ -13,6 +13,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [create, patch]
+  # The release's history and journal. Without this, give `fix` the flag --no-history.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

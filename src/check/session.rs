@@ -129,7 +129,9 @@ impl<'a> Session<'a> {
             entry.user = user.as_ref().map(|user| user.username.clone());
         }
         let append = |log: &mut HistoryLog| {
-            entries.iter().for_each(|entry| log.append(entry));
+            for entry in &entries {
+                log.append(entry);
+            }
             Ok(())
         };
         let install = (&release, installed.as_str());

@@ -7,7 +7,7 @@ use super::scope::{Scope, ScopeFlags};
 use crate::check::{Checked, Session};
 use crate::cli::CommonFlags;
 use crate::model::{Code, Error};
-use crate::report::{Findings, Goal, Subcommand};
+use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
 use crate::triage;
 
@@ -59,7 +59,7 @@ async fn unaccept(
     scope: Scope,
     only: &[Address],
     is_dry_run: bool,
-    findings: &mut Findings,
+    findings: &mut Collector,
 ) {
     let has_entries = |checked: &Checked| !checked.desired.accepted.is_empty();
     let mut releases = collect(session, scope, only, findings, has_entries).await;

@@ -69,7 +69,7 @@ impl Recorder {
     pub fn note(&self, release: &ReleaseId, draft: Draft) {
         let mut drafts = self.drafts.borrow_mut();
         let is_alike = |(of, other): &&mut (ReleaseId, Draft)| {
-            (&*of, other.deed, &other.reason, other.until)
+            (of, other.deed, &other.reason, other.until)
                 == (release, draft.deed, &draft.reason, draft.until)
         };
         match drafts.iter_mut().find(is_alike) {

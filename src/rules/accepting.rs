@@ -1,10 +1,11 @@
 //! Makes the narrowest rule for a change.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::expiry::Expiry;
 use super::fields::{Only, lasting_path};
-use super::rule_set::Write;
 use crate::compare::Difference;
 use crate::object::path::{Path, Step};
 use crate::object::{Identity, items};
@@ -25,6 +26,16 @@ pub struct AcceptedEdit {
     pub declared: Option<Value>,
     pub value: Option<Value>,
     pub written: Option<Write>,
+}
+
+/// A write, as `managedFields` records it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Write {
+    /// The field manager.
+    pub by: String,
+    /// The time of that manager's last write to the object.
+    pub at: String,
 }
 
 /// The keys of a rule, in the order in which they are written.

@@ -20,13 +20,14 @@ mod rule_set;
 pub mod rule_text;
 mod selector;
 
+pub use self::accepting::Write;
 pub use self::address::{Address, Named};
 pub use self::expiry::Expiry;
 pub use self::hashed::{HashContext, HashedEdit};
 pub use self::invitation::{Invitation, Referrer};
 pub use self::located::Parsed;
 pub use self::native::RulesFile;
-pub use self::rule_set::{Acceptance, ObjectRules, Recreation, Rules, Write};
+pub use self::rule_set::{Acceptance, ObjectRules, Recreation, Rules};
 pub use self::selector::Scope;
 
 #[cfg(test)]

@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::accepting::Write;
 use super::expiry::Expiry;
 use super::fields::{Fields, Only};
 use super::invitation::{Invitation, Invitations};
 use super::located::{Check, Checked, Parsed, written};
-use super::rule_set::{Coverage, Edits, PathCheck, Rule, Rules, Write};
+use super::rule_set::{Coverage, Edits, PathCheck, Rule, Rules};
 use super::selector::{self, Matcher, ObjectSelector, Property};
 use crate::object::pattern::Pattern;
 

@@ -5,10 +5,9 @@ use std::sync::OnceLock;
 
 use globset::GlobMatcher;
 use jiff::Timestamp;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::accepting::Write;
 use super::expiry::Expiry;
 use super::fields::Fields;
 use super::hashed::{HashContext, HashedEdit};
@@ -76,16 +75,6 @@ pub(super) struct Edits {
     pub(super) hashed: Option<Box<(HashedEdit, HashContext)>>,
     pub(super) managers: Vec<Matcher>,
     pub(super) when: Invitations,
-}
-
-/// A write, as `managedFields` records it.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Write {
-    /// The field manager.
-    pub by: String,
-    /// The time of that manager's last write to the object.
-    pub at: String,
 }
 
 /// How far an object opted in to being deleted and created again.

@@ -57,8 +57,14 @@ def is_dry_run(request: Request) -> bool:
 
 
 def is_write(request: Request) -> bool:
-    """Whether the request would change what the cluster stores."""
-    return request.method != "GET" and not is_dry_run(request) and "reviews" not in request.path
+    """Whether the request would change what the cluster stores, other than a release's history."""
+    is_question = is_dry_run(request) or "reviews" in request.path
+    return request.method != "GET" and not is_question and not is_about_history(request)
+
+
+def is_about_history(request: Request) -> bool:
+    """Whether the request reads or writes the history that a run adds its entries to."""
+    return b"helm-drift.history." in request.path.encode() + request.body
 
 
 def is_deletion(request: Request) -> bool:
