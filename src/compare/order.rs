@@ -1,5 +1,7 @@
 //! Whether the order of a list's items matters.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::object::schema::Type;
@@ -26,16 +28,19 @@ fn changes_expansion(variables: &[Value], live_of: &[Option<usize>]) -> bool {
         let indexes = live_of.iter().enumerate();
         indexes.filter_map(|(declared, live)| Some((declared, (*live)?)))
     };
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    for (declared, live) in present() {
+        let name = variables[declared]["name"].as_str();
+        by_name.entry(name).or_default().push((declared, live));
+    }
     present().any(|(user, live_user)| {
         let value = variables[user]["value"].as_str().unwrap_or_default();
         let value = value.replace("$$", "");
         let mut references = value.split("$(").skip(1);
         references.any(|reference| {
             let name = reference.split_once(')').map(|(name, _)| name);
-            present().any(|(other, live_other)| {
-                (other < user) != (live_other < live_user)
-                    && variables[other]["name"].as_str() == name
-            })
+            let mut named = by_name.get(&name).into_iter().flatten();
+            named.any(|&(other, live_other)| (other < user) != (live_other < live_user))
         })
     })
 }
