@@ -46,6 +46,9 @@ impl Consultation<'_> {
     /// after the dry run, which settles the more common rewrite on every write. Returns whether
     /// anything was excused.
     pub async fn admission(&self, comparison: &mut Comparison) -> bool {
+        if let Some(finished) = self.desired.finished_at {
+            comparison.verdict.rule_out_admission_after(finished);
+        }
         if !comparison.verdict.awaits(&Pending::Admission) {
             return false;
         }
@@ -168,7 +171,14 @@ impl Consultation<'_> {
     }
 
     async fn hooks(&self, comparison: &mut Comparison) {
-        comparison.verdict.apply_hook_runs(&self.desired.hook_runs);
+        if !comparison.verdict.awaits(&Pending::Hook) {
+            return;
+        }
+        let (id, objects) = (self.object.id(), self.desired.objects.iter());
+        let release: Vec<_> = objects.map(|object| &object.declared).collect();
+        comparison
+            .verdict
+            .apply_hook_runs(&self.desired.hook_runs, id, &release);
         // Only a write from before this revision can be the work of an earlier one's hook.
         let earliest = comparison.verdict.possible_hook_times().min();
         if earliest
@@ -176,7 +186,9 @@ impl Consultation<'_> {
             .is_some_and(|(at, upgraded_at)| at <= upgraded_at)
             && let Some(history) = self.history(comparison, &Pending::Hook).await
         {
-            comparison.verdict.apply_hook_runs(&history.hook_runs);
+            comparison
+                .verdict
+                .apply_hook_runs(&history.hook_runs, id, &release);
         }
     }
 
@@ -210,7 +222,9 @@ impl Consultation<'_> {
         {
             let loaded = storage.load(&revision, |stored| {
                 let record = Record::decode(stored.payload)?;
+                let hooks = record.hooks().iter().filter(|hook| hook.lasts());
                 let manifests = record.applied_manifest.iter().chain([&record.manifest]);
+                let manifests = manifests.chain(hooks.map(|hook| &hook.manifest));
                 let objects = manifests.flat_map(|text| manifest::parse(text).unwrap_or_default());
                 Ok((record.hook_runs(), objects.collect::<Vec<_>>()))
             });

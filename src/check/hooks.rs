@@ -10,11 +10,11 @@ use super::desired;
 use super::session::Session;
 use crate::helm::{Record, RevisionMeta};
 use crate::model::{Code, DesiredState, Error, Origin};
-use crate::object::{Declared, annotation};
+use crate::object::{Declared, HOOK, annotation};
 use crate::verdict::HookKind;
 
 /// The annotations that make an object of a plain manifest a hook.
-const HOOK_ANNOTATIONS: &[&str] = &["helm.sh/hook", "argocd.argoproj.io/hook"];
+const HOOK_ANNOTATIONS: &[&str] = &[HOOK, "argocd.argoproj.io/hook"];
 
 /// The group, kind, namespace and name of a hook's object, as its template gives them.
 type Key = (String, String, String, String);

@@ -1,7 +1,10 @@
 //! One revision of a release, stored or only rendered, with the state that it declares.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
 
 use super::secrets::secret_values;
 use super::session::Session;
@@ -14,6 +17,10 @@ use crate::model::{
     Warning,
 };
 use crate::object::{Declared, ReleaseId};
+
+/// Generous limits on how long Helm takes to write a manifest, besides its hooks.
+const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_mins(5);
+const TIME_PER_OBJECT: SignedDuration = SignedDuration::from_secs(2);
 
 pub struct Revision {
     pub record: Record,
@@ -126,15 +133,19 @@ impl Revision {
             Ok((
                 Parsed::new(&Record::unpack(stored.payload)?, detail)?,
                 stored.annotations,
+                stored.written,
             ))
         });
         let journal = session.journal(&meta.namespace, &meta.release);
-        let ((parsed, annotations), journal) = futures_util::try_join!(loading, journal)?;
+        let ((parsed, annotations, written), journal) = futures_util::try_join!(loading, journal)?;
         let mut revision = Self {
             annotations,
             ..parsed.resolve(session, &meta.namespace, journal).await
         };
         let (record, desired) = (&revision.record, &mut revision.desired);
+        if !meta.is_pending() {
+            desired.finished_at = written.map(|written| finished_at(record, desired, &written));
+        }
         Box::pin(hooks::add_lasting(session, meta, record, desired)).await?;
         Ok(revision)
     }
@@ -240,6 +251,22 @@ impl Revision {
         };
         Ok(parsed.resolve(session, namespace, journal).await)
     }
+}
+
+/// Helm writes the record once more when it has finished. It also does so for a test, and when the
+/// next upgrade fails, so the time that the revision can have taken is a second limit.
+fn finished_at(
+    record: &Record,
+    desired: &DesiredState,
+    written: &RangeInclusive<Timestamp>,
+) -> Timestamp {
+    let objects = i32::try_from(desired.objects.len()).unwrap_or(i32::MAX);
+    let longest = record.time_until_last_hook() + TIME_TO_BEGIN + TIME_PER_OBJECT * objects;
+    let latest = written
+        .start()
+        .checked_add(longest)
+        .unwrap_or(Timestamp::MAX);
+    latest.min(*written.end())
 }
 
 /// Writes into a result which revision it is about.

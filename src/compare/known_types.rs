@@ -30,6 +30,7 @@ const BOOKKEEPING: &[&str] = &[
     "autoscaling.alpha.kubernetes.io/current-metrics",
     crate::object::HOLD,
     crate::object::HELD_FIELDS,
+    crate::object::RESTART_DUE,
 ];
 
 /// Given the declared parent, whether the server discards or overwrites the field.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::Read;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -235,6 +235,17 @@ impl Record {
         self.info.last_deployed.parse().ok()
     }
 
+    /// How long after its beginning the last of this revision's own hooks ended.
+    pub fn time_until_last_hook(&self) -> SignedDuration {
+        let hooks = self.hooks().iter().filter(|hook| !hook.is_test());
+        let end = |hook: &Hook| hook.last_run.as_ref()?.completed_at.as_ref()?.parse().ok();
+        let last: Option<Timestamp> = hooks.filter_map(end).max();
+        match (self.began_at(), last) {
+            (Some(began), Some(last)) if last > began => last.duration_since(began),
+            _ => SignedDuration::ZERO,
+        }
+    }
+
     pub fn hooks(&self) -> &[Hook] {
         self.hooks.as_deref().unwrap_or_default()
     }
@@ -283,7 +294,16 @@ impl Record {
             let last_run = hook.last_run.as_ref()?;
             let second =
                 |time: &Option<String>| Some(time.as_ref()?.parse::<Timestamp>().ok()?.as_second());
+            let scripts = self
+                .hooks()
+                .iter()
+                .filter(|other| other.kind == "ConfigMap" && hook.manifest.contains(&other.name));
             Some(HookRun {
+                manifests: [hook]
+                    .into_iter()
+                    .chain(scripts)
+                    .map(|hook| hook.manifest.clone())
+                    .collect(),
                 name: format!("{}/{}", hook.kind, hook.name),
                 seconds: second(&last_run.started_at)?..=second(&last_run.completed_at)?,
             })

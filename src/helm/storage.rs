@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
@@ -16,6 +17,7 @@ use super::journals::{ListedJournals, journal_release};
 use crate::client::{ApiError, ListItem, ListRequest, Metadata, Request, url};
 use crate::live::Cluster;
 use crate::model::{Code, Error};
+use crate::object::live::ManagedFieldsEntry;
 use crate::object::schema::builtin::Resource;
 use crate::object::text::ago;
 use crate::object::{base64, child_map};
@@ -71,6 +73,8 @@ pub struct StoredRecord<'a> {
     /// Helm's base64 of gzip of JSON.
     pub payload: &'a [u8],
     pub annotations: BTreeMap<String, String>,
+    /// From its creation to Helm's last write to it, by the server's clock.
+    pub written: Option<RangeInclusive<Timestamp>>,
 }
 
 #[derive(Deserialize)]
@@ -80,10 +84,23 @@ struct StoredObject<'a> {
     data: StoredData<'a>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct StoredMetadata {
-    #[serde(default)]
     annotations: BTreeMap<String, String>,
+    creation_timestamp: Option<String>,
+    managed_fields: Option<Vec<ManagedFieldsEntry>>,
+}
+
+impl StoredMetadata {
+    fn written(&self) -> Option<RangeInclusive<Timestamp>> {
+        let entries = self.managed_fields.iter().flatten();
+        let last = entries
+            .filter(|entry| entry.field_set().contains_key("f:data"))
+            .filter_map(|entry| entry.time.as_ref()?.parse().ok())
+            .max()?;
+        Some(self.creation_timestamp.as_ref()?.parse().ok()?..=last)
+    }
 }
 
 #[derive(Deserialize)]
@@ -373,6 +390,7 @@ impl<'a> Storage<'a> {
             };
             decode(StoredRecord {
                 payload: &payload,
+                written: metadata.written(),
                 annotations: metadata.annotations,
             })
         });

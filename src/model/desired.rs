@@ -30,6 +30,8 @@ pub struct DesiredState {
     pub installed_at: String,
     /// When Helm began this revision, unless it is the first.
     pub upgraded_at: Option<Timestamp>,
+    /// By the server's clock, no write of Helm's for this revision is later than this.
+    pub finished_at: Option<Timestamp>,
     /// Those of this revision.
     pub hook_runs: Vec<HookRun>,
     /// Read when a finding first needs it.

@@ -26,6 +26,10 @@ use serde_json::{Map, Value};
 pub const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 /// The namespace that goes with [`RELEASE_NAME`].
 pub const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
+/// The annotation that makes an object a hook, and names its events.
+pub const HOOK: &str = "helm.sh/hook";
+/// On a repaired ConfigMap or Secret, the time of the repair until its readers are restarted.
+pub const RESTART_DUE: &str = "helm-drift/restart-due";
 /// On a live object, protects a hotfix from repair.
 pub const HOLD: &str = "helm-drift/hold";
 /// The same for single fields, and for a time.

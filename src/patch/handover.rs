@@ -66,9 +66,12 @@ pub fn plan(
     let template = current
         .or(model)
         .or_else(|| own_updates().next().cloned())?;
+    // An older time would let the fields that move pass for what Helm wrote in its revision.
+    let times = own_updates().map(|entry| entry.time.clone());
     let mut entries = vec![with_fields(
         &ManagedFieldsEntry {
             operation: "Apply".into(),
+            time: times.max().flatten().max(template.time.clone()),
             ..template
         },
         owned,

@@ -4,8 +4,9 @@ use serde_json::Value;
 
 use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode};
-use crate::compare::DifferenceKind;
+use crate::compare::{DifferenceKind, Significance};
 use crate::object::live::LiveObject;
+use crate::object::path::Step;
 use crate::object::quantity::Quantity;
 use crate::object::{Declared, RELEASE_NAME, annotation, base64, is_kept, is_zero};
 use crate::rules::ObjectRules;
@@ -100,14 +101,50 @@ pub fn enlarged_claim(evidence: &Evidence<'_>) -> Option<Excuse> {
 
 /// A chart declares a value empty where a controller is meant to fill it in.
 pub fn filled_placeholder(evidence: &Evidence<'_>) -> Option<Excuse> {
+    let author = evidence.controller()?;
+    let is_placeholder = match evidence.difference.kind {
+        DifferenceKind::Changed => is_empty_value(evidence),
+        DifferenceKind::Added { significance, .. } => {
+            significance >= Significance::AnyManager && is_in_empty_list(evidence)
+        }
+        _ => false,
+    };
+    is_placeholder.then(|| {
+        Excuse::new(
+            ExcuseCode::Placeholder,
+            format!("declared empty, and filled by {}", author.name()),
+        )
+    })
+}
+
+/// Whether the addition is an item of a list that is declared with none, as in `rules: []`.
+fn is_in_empty_list(evidence: &Evidence<'_>) -> bool {
+    let id = evidence.id();
+    let [parents @ .., Step::Field(list), Step::Item(_)] = evidence.difference.path.0.as_slice()
+    else {
+        return false;
+    };
+    let parent = parents.iter().fold(&evidence.declared.body, |value, step| {
+        step.in_declared(value)
+    });
+    match parent.get(list) {
+        // A NetworkPolicy without rules is a choice: it denies all traffic.
+        _ if id.is("networking.k8s.io", "NetworkPolicy") => false,
+        Some(Value::Array(items)) => items.is_empty(),
+        // `rules:` or `subjects:` over a template's loop that has nothing to write.
+        Some(Value::Null) => id.group() == "rbac.authorization.k8s.io",
+        _ => false,
+    }
+}
+
+fn is_empty_value(evidence: &Evidence<'_>) -> bool {
     let (id, difference) = (evidence.id(), evidence.difference);
-    let author = evidence
-        .controller()
-        .filter(|_| difference.kind == DifferenceKind::Changed)?;
     // In a list, empty text is a value like any other, such as the core API group.
-    difference.path.0.last()?.field()?;
+    if let Some(Step::Item(_)) = difference.path.0.last() {
+        return false;
+    }
     let is_empty_text = |text: &[u8]| matches!(text.trim_ascii(), b"" | b"{}" | b"[]");
-    let is_placeholder = match difference.desired.as_ref().unwrap_or(&Value::Null) {
+    match difference.desired.as_ref().unwrap_or(&Value::Null) {
         Value::String(text) if id.is_secret() && difference.path.starts_with(&["data"]) => {
             base64::decode(text).is_some_and(|text| is_empty_text(&text))
         }
@@ -119,11 +156,5 @@ pub fn filled_placeholder(evidence: &Evidence<'_>) -> Option<Excuse> {
             is_zero(zero) && (id.is_custom_resource() || id.is("coordination.k8s.io", "Lease"))
         }
         other => is_zero(other),
-    };
-    is_placeholder.then(|| {
-        Excuse::new(
-            ExcuseCode::Placeholder,
-            format!("declared empty, and filled by {}", author.name()),
-        )
-    })
+    }
 }

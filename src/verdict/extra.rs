@@ -7,7 +7,7 @@ use crate::object::labels::LabelSelector;
 use crate::object::live::LiveObject;
 use crate::object::manager::{ManagerRoles, Role};
 use crate::object::{
-    Declared, Identity, RELEASE_NAME, RELEASE_NAMESPACE, ReleaseId, annotation, pod_template,
+    Declared, HOOK, Identity, RELEASE_NAME, RELEASE_NAMESPACE, ReleaseId, annotation, pod_template,
 };
 
 /// The fields of a `spec` that name a workload, as in autoscalers and Rollouts.
@@ -32,7 +32,7 @@ impl ExtraJudge<'_> {
     pub fn may_be_extra(&self, live: &LiveObject) -> bool {
         let is_accounted_for = live.is_terminating()
             || live.body["metadata"]["ownerReferences"].is_array()
-            || annotation(&live.body, "helm.sh/hook").is_some();
+            || annotation(&live.body, HOOK).is_some();
         match annotation(&live.body, RELEASE_NAME) {
             _ if is_accounted_for => false,
             Some(_) => self.has_releases_annotations(live),

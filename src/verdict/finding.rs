@@ -1,5 +1,6 @@
 //! The verdict on one object: what is drift, and what is excused and why.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -72,6 +73,11 @@ impl Finding {
             Some(Protection::Held(hold)) => Some(hold),
             _ => None,
         }
+    }
+
+    /// When its author last wrote to the object.
+    pub fn written_at(&self) -> Option<Timestamp> {
+        self.at.as_ref()?.parse().ok()
     }
 
     pub fn awaits(&self, question: &Pending) -> bool {

@@ -1,47 +1,12 @@
-//! What a release's other revisions and its hooks tell about a difference.
-
-use std::ops::RangeInclusive;
+//! What a release's other revisions tell about a difference.
 
 use jiff::Timestamp;
 
 use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode, Pending, Protection, Verdict};
 use crate::compare::{Difference, DifferenceKind};
-use crate::object::manager::{Role, is_helm};
-use crate::object::{RELEASE_NAME, RELEASE_NAMESPACE, annotation};
-
-/// What makes a hook's object, which decides whether that must exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HookKind {
-    /// Every upgrade.
-    Upgrade,
-    InstallOrRollback,
-    /// It is a hook in a plain manifest, which does not say whether it ever ran.
-    Plain,
-}
-
-/// One run of a Job or Pod hook.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HookRun {
-    pub name: String,
-    /// In Unix seconds, which is all the precision that `managedFields` has.
-    pub seconds: RangeInclusive<i64>,
-}
-
-/// Whether a hook may have written the value, depending on when its author wrote.
-pub fn may_be_hooks(evidence: &Evidence<'_>) -> bool {
-    // The time is that of the manager's last write to any field. A hook that runs kubectl would
-    // hide every earlier hand edit, so it is believed only where such hooks commonly write.
-    let mut fields = evidence.difference.path.fields().rev().skip(1);
-    let is_usual_place = evidence.id().kind.ends_with("WebhookConfiguration")
-        || (matches!(fields.next(), Some("labels" | "annotations"))
-            && fields.next() == Some("metadata"));
-    evidence.author().is_some_and(|author| match author.role {
-        Role::Controller => true,
-        Role::Person => is_usual_place,
-        Role::Installer | Role::ControlPlane => false,
-    })
-}
+use crate::object::manager::is_helm;
+use crate::object::{HOOK, RELEASE_NAME, RELEASE_NAMESPACE, annotation};
 
 /// The server records what admission changes under the name of whoever sent the request. So a value
 /// that Helm alone owns is admission's, unless Helm once sent it.
@@ -53,7 +18,7 @@ pub fn may_be_admissions(evidence: &Evidence<'_>) -> bool {
     evidence.difference.kind == DifferenceKind::Changed
         && !evidence.authors.is_empty()
         && evidence.authors.iter().all(|author| is_helm(author.name()))
-        && is_this_releases
+        && (is_this_releases || annotation(declared, HOOK).is_some())
         && !is_applied_as_string_data(evidence)
 }
 
@@ -77,29 +42,16 @@ fn is_applied_as_string_data(evidence: &Evidence<'_>) -> bool {
 }
 
 impl Verdict {
-    /// When the authors of the findings that a hook may excuse last wrote.
-    pub fn possible_hook_times(&self) -> impl Iterator<Item = Timestamp> {
-        let findings = self.drift.iter();
-        findings
-            .filter(|finding| finding.awaits(&Pending::Hook))
-            .filter_map(|finding| finding.at.as_ref()?.parse().ok())
-    }
-
-    pub fn apply_hook_runs(&mut self, runs: &[HookRun]) {
-        self.excuse(|finding| {
-            let at: Timestamp = finding.at.as_ref()?.parse().ok()?;
-            let run = runs
-                .iter()
-                .find(|run| run.seconds.contains(&at.as_second()))?;
-            let reason = format!(
-                "written by {} while the hook {} ran",
-                finding.by.as_ref()?,
-                run.name
-            );
-            finding
-                .awaits(&Pending::Hook)
-                .then(|| Excuse::new(ExcuseCode::Hook, reason))
-        });
+    /// What was written in Helm's name after it `finished` the revision is not that revision's
+    /// write. It may be that of an upgrade whose record was deleted, or of a repair that was cut off.
+    pub fn rule_out_admission_after(&mut self, finished: Timestamp) {
+        for finding in &mut self.drift {
+            if finding.written_at().is_some_and(|at| at > finished) {
+                finding
+                    .pending
+                    .retain(|question| *question != Pending::Admission);
+            }
+        }
     }
 
     /// `revisions` has, for each stored revision that declares the object, how the live object

@@ -85,7 +85,8 @@ fn of_bundle(evidence: &Evidence<'_>, is_servers: bool) -> Option<String> {
         .find(|author| author.is_controller())
     {
         Some(author) if is_servers || is_empty => Some(format!("injected by {}", author.name())),
-        _ if is_empty => Some("declared empty, to be filled later".to_owned()),
+        // Jobs fill a webhook's bundle with kubectl. Anywhere else, a person's bundle is a hand edit.
+        _ if is_servers && is_empty => Some("declared empty, to be filled later".to_owned()),
         _ if is_servers && is_requested => {
             Some("an annotation asks for it to be injected".to_owned())
         }

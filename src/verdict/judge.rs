@@ -9,7 +9,7 @@ use super::delegation::{Delegation, KnownRows};
 use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode, Finding, Pending, Verdict};
 use super::implied::ImpliedDefaults;
-use super::{excuses, history, holding, injection, reencoding};
+use super::{excuses, history, holding, hooks, injection, reencoding};
 use crate::compare::{Additions, Difference, DifferenceKind, Significance, compare};
 use crate::object::Declared;
 use crate::object::live::LiveObject;
@@ -208,10 +208,7 @@ impl Judge<'_> {
         [
             (Pending::Count, evidence.is_count()),
             (Pending::MayBeCount, may_be_count && !evidence.is_count()),
-            (
-                Pending::Hook,
-                is_installed && history::may_be_hooks(evidence),
-            ),
+            (Pending::Hook, is_installed && hooks::may_be_hooks(evidence)),
             (
                 Pending::Admission,
                 is_installed && history::may_be_admissions(evidence),

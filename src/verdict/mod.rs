@@ -13,6 +13,7 @@ mod extra;
 mod finding;
 mod history;
 mod holding;
+mod hooks;
 mod implied;
 mod injection;
 mod judge;
@@ -23,7 +24,7 @@ pub use self::class::{AddedBy, Declaration};
 pub use self::excuses::{RESTARTED_AT, absence, presence};
 pub use self::extra::ExtraJudge;
 pub use self::finding::{Excuse, ExcuseCode, Finding, Pending, Protection, Verdict};
-pub use self::history::{HookKind, HookRun};
+pub use self::hooks::{HookKind, HookRun};
 pub use self::judge::{ChangedBy, Judge};
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ cases:
       metadata: {name: declared-empty}
       rules: []
     edit: |
-      kubectl patch $OBJECT --field-manager access-operator \
+      kubectl patch $OBJECT \
         -p 'rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]'
     drift:
       rules[0]: {live: {apiGroups: ["*"], resources: ["*"], verbs: ["*"]}}

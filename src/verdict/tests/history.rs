@@ -1,5 +1,8 @@
 //! What hooks and other revisions excuse.
 
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::compare::Difference;
@@ -27,6 +30,48 @@ fn from_revision(fixture: &Fixture, edits: &str) -> Vec<Difference> {
         .differences_from(&fixture.declared.id, &body)
 }
 
+fn hook_run(seconds: RangeInclusive<i64>, container: &str) -> HookRun {
+    let pod = object(
+        "v1/Pod",
+        &format!("spec: {{containers: [{{{container}}}]}}"),
+    );
+    let script = "{kind: ConfigMap, metadata: {name: script}, data: {run: kubectl label cm web}}";
+    HookRun {
+        name: "Pod/setup".into(),
+        seconds,
+        manifests: vec![pod.to_string(), script.into()],
+    }
+}
+
+#[test]
+fn a_persons_label_is_a_hooks_only_if_that_names_the_key_or_the_object() {
+    for (container, is_excused) in [
+        ("name: web", false),
+        ("args: [migrate, web-db, already=yes]", false),
+        (
+            "command: [sh, -c, 'kubectl label cm --all ready=yes']",
+            true,
+        ),
+        ("env: [{name: TARGET, value: web}]", true),
+        ("envFrom: [{configMapRef: {name: script}}]", true),
+    ] {
+        let fixture = settings().edit("kubectl-label", "/metadata/labels/ready: 'yes'");
+        let mut verdict = fixture.verdict();
+        let run = hook_run(SECOND_WRITE..=SECOND_WRITE, container);
+        verdict.apply_hook_runs(&[run], &fixture.declared.id, &[]);
+        assert_eq!(verdict.drift.is_empty(), is_excused, "{container}");
+    }
+}
+
+#[test]
+fn a_write_after_the_revision_is_not_admissions() {
+    for (finished, is_excused) in [(SECOND_WRITE, true), (SECOND_WRITE - 1, false)] {
+        let mut verdict = settings().edit("helm", "/data/a: two").verdict();
+        verdict.rule_out_admission_after(Timestamp::from_second(finished).unwrap());
+        assert_eq!(verdict.apply_admission(&[]), is_excused);
+    }
+}
+
 #[test]
 fn a_hook_excuses_what_was_written_while_it_ran() {
     for (writer, edit, start, is_excused) in [
@@ -40,10 +85,8 @@ fn a_hook_excuses_what_was_written_while_it_ran() {
     ] {
         let mut verdict = settings().edit(writer, edit).verdict();
         let seconds = SECOND_WRITE + start..=SECOND_WRITE + start + 5;
-        verdict.apply_hook_runs(&[HookRun {
-            name: "Job/setup".into(),
-            seconds,
-        }]);
+        let run = hook_run(seconds, "args: [label, cm/web]");
+        verdict.apply_hook_runs(&[run], &settings().declared.id, &[]);
         assert_eq!(
             verdict.drift.is_empty(),
             is_excused,

@@ -376,6 +376,17 @@ fn only_an_aggregated_role_has_its_rules_excused() {
     );
     assert_verdicts(
         role("rules: []"),
+        &[
+            ("operator", filled, "added rules[0] (placeholder)"),
+            ("kubectl", filled, "added rules[0] by kubectl"),
+        ],
+    );
+    assert_verdicts(
+        role("rules: null"),
+        &[("operator", filled, "added rules[0] (placeholder)")],
+    );
+    assert_verdicts(
+        role("{}"),
         &[("operator", filled, "added rules[0] by operator")],
     );
 }
@@ -421,6 +432,21 @@ fn a_ca_bundle_is_excused_where_it_is_injected_or_declared_empty() {
             "/data/caBundle: theirs",
             "changed data.caBundle by operator",
         )],
+    );
+    assert_verdicts(
+        || Fixture::installed(&object("v1/ConfigMap", "data: {caBundle: ''}")),
+        &[
+            (
+                "operator",
+                "/data/caBundle: a",
+                "changed data.caBundle (injected)",
+            ),
+            (
+                "kubectl",
+                "/data/caBundle: a",
+                "changed data.caBundle by kubectl",
+            ),
+        ],
     );
 }
 
