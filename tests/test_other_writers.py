@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.app import App, writes
-from support.resources import annotated, config_map, deployment, resource
+from support.app import App, is_write, writes
+from support.hooks import failing
+from support.proxy import refusal
+from support.resources import annotated, config_map, deployment, merged, resource
 from support.sandbox import SKIP_SCHEMAS, eventually
 from support.verdicts import drift
 
@@ -24,7 +26,8 @@ def excuses(entry):
 
 
 def test_what_a_hook_wrote_stays_excused_in_later_revisions(sandbox, app):
-    spec = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "setup:1"}]}
+    container = {"name": "main", "image": "setup:1", "args": ["label", "cm", "--all", "ready=yes"]}
+    spec = {"restartPolicy": "Never", "containers": [container]}
     hook = annotated(resource("v1", "Pod", "setup", spec=spec), {"helm.sh/hook": "post-install"})
     app.declare(config_map(token="unset", mode="safe"), config_map("later"), hook)
     with ThreadPoolExecutor() as pool:
@@ -34,6 +37,7 @@ def test_what_a_hook_wrote_stays_excused_in_later_revisions(sandbox, app):
         app.edit(SETTINGS, {"data": {"token": "generated"}}, by="setup")
         app.edit(SETTINGS, {"metadata": {"labels": {"ready": "yes"}}}, by="kubectl-label")
         app.edit(SETTINGS, {"data": {"mode": "debug"}}, by="kubectl-edit")
+        app.edit("ConfigMap/later", {"metadata": {"labels": {"a": "b"}}}, by="kubectl-label")
         app.edit("Pod/setup/status", {"status": {"phase": "Succeeded"}}, by="kubelet")
         install.result()
     # The server keeps whole seconds.
@@ -42,7 +46,8 @@ def test_what_a_hook_wrote_stays_excused_in_later_revisions(sandbox, app):
     by_hook = {"data.token": "hook", "metadata.labels.ready": "hook"}
 
     report = app.check(code=2)
-    assert drift(report.json) == {f"{SETTINGS}:data.mode", "ConfigMap/later:data.mode"}
+    later = {"ConfigMap/later:data.mode", "ConfigMap/later:metadata.labels.a"}
+    assert drift(report.json) == {f"{SETTINGS}:data.mode", *later}
     assert excuses(report[SETTINGS]) == by_hook
     assert "Pod/setup" in report[SETTINGS]["excused"][0]["reason"]
     app.fix()
@@ -69,10 +74,46 @@ def test_admission_on_create_is_told_from_a_value_of_another_revision(sandbox, a
     app.declare(config_map(registry="public-registry", mode="new"))
     sandbox.helm("upgrade", "app", app.chart, SKIP_SCHEMAS, via=proxy)
     app.edit(SETTINGS, {"data": {"mode": "old"}}, by="helm")
+    # Had the revision finished before that write, its time alone would show the drift.
+    app.edit(app.record(2), {"metadata": {"labels": {"modifiedAt": "1"}}}, by="helm")
+    time.sleep(1)
     for report in (app.check(code=2, user="reader"), app.fix()):
         assert drift(report.json) == {f"{SETTINGS}:data.mode"}
         assert excuses(report[SETTINGS]) == {"data.registry": "admission"}
     assert app.get(SETTINGS)["data"] == {"registry": "mirror", "mode": "new"}
+    assert {each["manager"] for each in app.get(SETTINGS)["metadata"]["managedFields"]} == {"helm"}
+    assert excuses(app.check(user="reader")[SETTINGS]) == {"data.registry": "admission"}
+
+    app.delete(SETTINGS)
+    assert app.fix(via=proxy).actions == {SETTINGS: "created"}
+    assert excuses(app.check(user="reader")[SETTINGS]) == {"data.registry": "admission"}
+
+
+def test_write_of_an_upgrade_whose_record_was_deleted_is_drift(app):
+    app.install(config_map(mode="safe"))
+    time.sleep(1)
+    app.edit(SETTINGS, {"data": {"mode": "broken"}}, by="helm")
+    assert drift(app.check(code=2, user="reader").json) == {f"{SETTINGS}:data.mode"}
+    app.fix()
+    assert app.get(SETTINGS)["data"] == {"mode": "safe"}
+
+
+def test_neighbour_of_a_repair_that_broke_off_is_still_drift(sandbox, app, each_helm):
+    def with_args(*args):
+        container = {"name": "web", "image": "web:1", "args": list(args)}
+        return {"spec": {"template": {"spec": {"containers": [container]}}}}
+
+    app.install(merged(deployment(), with_args("a", "b")))
+    time.sleep(1)
+    app.edit(WEB, with_args("x", "y"))
+    args = f"{WEB}:spec.template.spec.containers[name=web].args"
+
+    def is_second_write(request):
+        return is_write(request) and b"managedFields" in request.body
+
+    proxy = sandbox.proxy(failing(is_second_write, refusal(403, "Forbidden", "not now")))
+    app.fix("--only", f"{args}[0]", code=1, via=proxy)
+    assert drift(app.check(code=2).json) == {f"{args}[1]"}
 
 
 def test_warning_about_an_unknown_controller_has_a_rule_that_accepts_just_that(sandbox, app):

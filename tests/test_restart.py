@@ -4,11 +4,14 @@ from base64 import b64encode
 
 import pytest
 
-from support.app import App, writes
+from support.app import App, is_write, writes
+from support.hooks import failing
+from support.proxy import refusal
 from support.resources import HOLD, annotations, config_map, in_container, merged, secret, workload
 
 SETTINGS, LOGIN = "ConfigMap/settings", "Secret/login"
 WEB, DB, IDLE = "Deployment/web", "StatefulSet/db", "Deployment/idle"
+DUE = "helm-drift/restart-due"
 DEBUG = {"data": {"mode": "debug"}}
 
 
@@ -51,7 +54,8 @@ def test_readers_are_named_and_with_the_flag_rolled_after_the_repair(sandbox, ap
     assert rolled(app) == {name for name in report.states if report[name].get("restarted")}
     assert rolled(app) == {WEB, DB}
     order = [request.path for request in writes(proxy)]
-    assert set(order[-2:]) == {app.path(WEB), app.path(DB)}
+    assert set(order[-4:-2]) == {app.path(WEB), app.path(DB)}
+    assert not any(DUE in app.get(name)["metadata"]["annotations"] for name in (SETTINGS, LOGIN))
     assert app.fix("--restart").json["changed"] is False
 
 
@@ -66,3 +70,22 @@ def test_reverted_workload_is_restarted_but_no_held_one_and_none_for_a_label(app
     assert report.actions == dict.fromkeys([SETTINGS, "ConfigMap/other", LOGIN, WEB], "patched")
     assert rolled(app) == {WEB}
     assert [each for each in report.json["warnings"] if DB in each and "held" in each]
+
+
+@pytest.mark.parametrize("damage", ["edit", "deletion"])
+def test_restart_that_broke_off_is_finished_by_the_next_run(sandbox, app, damage):
+    app.edit(LOGIN, {"data": {"password": b64encode(b"two").decode()}})
+    app.edit(SETTINGS, DEBUG) if damage == "edit" else app.delete(SETTINGS)
+
+    def is_restart_of_web(request):
+        return is_write(request) and request.path == app.path(WEB)
+
+    proxy = sandbox.proxy(failing(is_restart_of_web, refusal(403, "Forbidden", "not now")))
+    assert app.fix("--restart", code=1, via=proxy).actions[WEB] == "failed"
+    assert rolled(app) == {DB}
+    assert WEB in app.fix().json["warnings"][0]
+
+    report = app.fix("--restart")
+    assert [name for name in report.states if report[name].get("restarted")] == [WEB]
+    assert rolled(app) == {WEB, DB}
+    assert app.fix("--restart").json["changed"] is False

@@ -4,6 +4,7 @@
 //! all of it. A canary's weights or a held hotfix would then look like Helm's own work.
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::field_set::{FieldSet, subtract, unite, with_fields};
 use super::json_patch::Patch;
@@ -60,6 +61,32 @@ pub fn plan(
         .map(|(entry, fields)| with_fields(entry, fields))
         .collect();
     has_changed.then(|| Patch::of_managed_fields(after, &entries))
+}
+
+/// The next of the two patches after which no entry of `writer` is later than `time`, or `None`.
+///
+/// The server ignores a write that changes only those times. So the first patch adds an entry too,
+/// which owns no real field, and the second takes that out again.
+/// <https://github.com/kubernetes/apiserver/blob/v0.34.0/pkg/endpoints/handlers/fieldmanager/equality.go>
+pub fn backdate(live: &LiveObject, writer: &str, time: &str) -> Option<Patch> {
+    const MARKER: &str = "helm-drift-backdating";
+    let mut entries = live.managed.clone();
+    entries.retain(|entry| entry.manager != MARKER);
+    let mut late = None;
+    for entry in &mut entries {
+        if entry.manager == writer && entry.time.as_deref() > Some(time) {
+            entry.time = Some(time.to_owned());
+            late = Some(entry.clone());
+        }
+    }
+    if entries.len() == live.managed.len() {
+        entries.push(ManagedFieldsEntry {
+            manager: MARKER.to_owned(),
+            fields: RawValue::from_string(format!(r#"{{"f:{MARKER}":{{}}}}"#)).ok(),
+            ..late?
+        });
+    }
+    Some(Patch::of_managed_fields(live, &entries))
 }
 
 fn is_same_writer(a: &ManagedFieldsEntry, b: &ManagedFieldsEntry) -> bool {

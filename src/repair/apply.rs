@@ -5,13 +5,14 @@ use serde_json::Value;
 use super::error::RepairError;
 use super::object_repair::{Next, ObjectRepair, contended};
 use super::plan::{PatchPlan, Plan};
-use super::{dependents, prune, recreate};
+use super::{dependents, prune, readers, recreate};
 use crate::check::MAX_ATTEMPTS;
 use crate::client::ApiError;
 use crate::model::{
     Action, Code, Comparison, Decision, Error, ObjectStatus, Outcome, State, Warning,
 };
 use crate::object::live::LiveObject;
+use crate::patch::Patch;
 
 /// Reverting one field can uncover another. Drift that outlasts that is the server's doing.
 const MAX_PATCHES: usize = 2;
@@ -68,7 +69,7 @@ async fn step(
             {
                 if let Some(action) = repair.unanswered {
                     repair.record(action);
-                    return repair.after_write(comparison.live.clone()).await;
+                    return repair.hand_over_if_applied(comparison.live.clone()).await;
                 }
                 if !repair.outcome.is_written
                     && repair
@@ -96,9 +97,10 @@ async fn create(repair: &mut ObjectRepair<'_>, planned: Value) -> Result<Next, R
     let may_lack_prerequisite =
         repair.is_dry_run() && context.checker.desired.declares_prerequisite_of(id);
     if repair.may_ask() && (!may_lack_prerequisite || repair.object.resource().is_some()) {
-        let object = backups
+        let mut object = backups
             .saved_replacement(server, &repair.object.declared)
             .unwrap_or(planned);
+        context.due_restarts.note_on(id, &mut object);
         context.check_may_write().await?;
         match repair.writer()?.create(&object).await {
             Ok(live) if !repair.is_dry_run() => {
@@ -155,8 +157,16 @@ async fn patch(
             .map_err(RepairError::Failed)?;
         repair.discard_if_unused(earlier);
     }
+    let (id, due_restarts) = (repair.object.id(), &repair.context.due_restarts);
+    let patch = if due_restarts.has_readers(id) && plan.reverted.iter().any(readers::is_data) {
+        let mut patched = repair.planner().patched(comparison);
+        due_restarts.note_on(id, &mut patched);
+        Patch::between(&comparison.live, &patched)
+    } else {
+        plan.patch.clone()
+    };
     repair.context.check_may_write().await?;
-    match repair.writer()?.patch(&plan.patch).await {
+    match repair.writer()?.patch(&patch).await {
         Ok(live) => {
             record_patch(repair, &plan);
             let live = repair

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::files;
-use crate::model::{Code, Error, Outcome, Warning};
+use crate::model::{Code, Error, Outcome};
 use crate::object::live::LiveObject;
 use crate::object::{Declared, Identity, hex};
 use crate::patch::replacement::without_server_fields;
@@ -32,7 +32,8 @@ pub struct Backups {
 }
 
 impl Backups {
-    /// Saves the object if the user asked for that, or if the write `loses_secret_value`.
+    /// Saves the object if the user asked for that, or if the write `loses_secret_value`. After
+    /// an error, the object must not be written.
     pub fn save_before_write(
         &self,
         id: &Identity,
@@ -43,16 +44,13 @@ impl Backups {
         if self.chosen_folder.is_none() && (!loses_secret_value || self.skips_secrets) {
             return Ok(());
         }
-        match self.save(id, live) {
-            Ok(path) => outcome.backup = Some(path),
-            Err(error) if self.chosen_folder.is_some() => return Err(error),
-            Err(error) => {
-                let text = format!("{id} loses a value that no revision holds: {error}");
-                outcome
-                    .warnings
-                    .push(Warning::new(format!("backup {id}"), text));
-            }
-        }
+        let saved = self
+            .save(id, live)
+            .map_err(|error| match self.chosen_folder {
+                Some(_) => error,
+                None => error.with_hint("or --no-backup, to lose the value"),
+            });
+        outcome.backup = Some(saved?);
         Ok(())
     }
 

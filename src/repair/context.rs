@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::error::RepairError;
 use super::options::RepairOptions;
+use super::readers::DueRestarts;
 use crate::check::{Checker, release_changed};
 use crate::client::{ApiError, Client};
 use crate::helm::RevisionMeta;
@@ -18,7 +19,8 @@ pub struct RepairContext<'a> {
     pub checker: Checker<'a>,
     pub options: &'a RepairOptions,
     /// The revision that must stay the newest.
-    revision: Option<&'a RevisionMeta>,
+    pub revision: Option<&'a RevisionMeta>,
+    pub due_restarts: DueRestarts,
     is_superseded: AtomicBool,
     /// That of most of the release's objects.
     usual_installer: Installer,
@@ -39,6 +41,7 @@ impl<'a> RepairContext<'a> {
             checker,
             options,
             revision,
+            due_restarts: DueRestarts::new(objects, options.restarts),
             is_superseded: AtomicBool::new(false),
             usual_installer: Installer::of_most(live, checker.roles()),
         }

@@ -11,7 +11,9 @@ mod options;
 mod own_rights;
 mod plan;
 mod prune;
+mod readers;
 mod recreate;
+mod release;
 mod repairer;
 mod restart;
 mod safeguards;
@@ -21,6 +23,7 @@ pub use self::backup::Backups;
 pub use self::options::RepairOptions;
 pub use self::plan::DriftSelection;
 pub use self::recreate::Restored;
+pub use self::release::repair_release;
 pub use self::repairer::Repairer;
 pub use self::safeguards::hold_error;
 

@@ -6,12 +6,17 @@ use std::time::Duration;
 use super::context::RepairContext;
 use super::error::RepairError;
 use super::plan::{DriftSelection, Planner};
-use crate::check::MAX_ATTEMPTS;
-use crate::client::{ApiError, ObjectWriter};
+use super::safeguards;
+use crate::check::{MAX_ATTEMPTS, release_changed};
+use crate::client::{ApiError, ObjectWriter, Propagation};
+use crate::compare::{Additions, Difference, DifferenceKind, compare};
 use crate::model::{Action, Code, DesiredObject, Error, Location, ObjectStatus, Outcome};
 use crate::object::installer::Installer;
 use crate::object::live::LiveObject;
+use crate::object::manager::is_helm;
+use crate::object::ownership::Ownership;
 use crate::object::path::Path;
+use crate::object::schema::builtin;
 use crate::object::{items, plain_text};
 use crate::patch::{Patch, authorship, handover};
 use crate::rules::Recreation;
@@ -28,6 +33,8 @@ pub struct ObjectRepair<'a> {
     pub unanswered: Option<Action>,
     selection: &'a DriftSelection,
     installer: Installer,
+    /// When Helm had last written to the object, or else when it finished the revision.
+    helms_time: Option<String>,
 }
 
 /// How the repair goes on after a step.
@@ -52,13 +59,21 @@ impl<'a> ObjectRepair<'a> {
         found: &ObjectStatus,
         selection: &'a DriftSelection,
     ) -> Self {
+        let installer = context.installer_of(found);
+        let entries = found.live().into_iter().flat_map(|live| &live.managed);
+        let last_write = entries
+            .filter(|entry| entry.manager == installer.manager)
+            .filter_map(|entry| entry.time.clone())
+            .max();
+        let finished = context.checker.desired.finished_at;
         Self {
+            helms_time: last_write.or(finished.map(|time| format!("{time:.0}"))),
             context,
             object,
             outcome: Outcome::default(),
             unanswered: None,
             selection,
-            installer: context.installer_of(found),
+            installer,
         }
     }
 
@@ -199,6 +214,45 @@ impl<'a> ObjectRepair<'a> {
 
     /// Follows every write of content.
     pub async fn after_write(&self, live: LiveObject) -> Result<Next, RepairError> {
+        match self.hand_over_if_applied(live).await? {
+            Next::Check(live) => self.keep_admissions_excuse(live).await,
+            next => Ok(next),
+        }
+    }
+
+    /// A value that admission set is excused only if Helm last wrote during its revision. A repair
+    /// writes in Helm's name, so it puts Helm's time back where there is such a value.
+    async fn keep_admissions_excuse(&self, live: LiveObject) -> Result<Next, RepairError> {
+        let (declared, manager) = (&self.object.declared, &self.installer.manager);
+        let Some(time) = &self.helms_time else {
+            return Ok(Next::Check(live));
+        };
+        let root = builtin::type_of(&declared.id.api_version, &declared.id.kind);
+        let differences = compare(
+            &declared.body,
+            &live.body,
+            root,
+            Additions::AlwaysSignificant,
+        );
+        let ownership = Ownership::new(&live, self.context.checker.roles());
+        let is_helms = |difference: &Difference| {
+            let (owners, _) = ownership.of(&difference.path, difference.atomic_from);
+            difference.kind == DifferenceKind::Changed
+                && owners.iter().any(|owner| owner.entry.manager == *manager)
+        };
+        if !is_helm(manager) || !differences.iter().any(is_helms) {
+            return Ok(Next::Check(live));
+        }
+        let plan = async |live: &LiveObject| authorship::backdate(live, manager, time);
+        let Some(marked) = self.rewrite_managed_fields(live, plan).await? else {
+            return Ok(Next::ReadAgain);
+        };
+        let live = self.rewrite_managed_fields(marked, plan).await?;
+        Ok(live.map_or(Next::ReadAgain, Next::Check))
+    }
+
+    /// Under server-side apply, Helm gets the fields of a write back.
+    pub async fn hand_over_if_applied(&self, live: LiveObject) -> Result<Next, RepairError> {
         if !self.installer.is_server_side {
             return Ok(Next::Check(live));
         }
@@ -212,6 +266,7 @@ impl<'a> ObjectRepair<'a> {
     /// Follows every create. Objects of a new CRD's kind may be next, so it waits until that is
     /// served. If it never is, they say so themselves.
     pub async fn after_create(&self, live: LiveObject) -> Result<Next, RepairError> {
+        self.check_still_wanted(&live).await?;
         let (cluster, spec) = (self.context.checker.session.cluster, &live.body["spec"]);
         let served = items(&spec["versions"])
             .iter()
@@ -236,6 +291,56 @@ impl<'a> ObjectRepair<'a> {
             }
         }
         self.after_write(live).await
+    }
+
+    /// A patch fails if Helm writes first, but nothing guards a create. So the release is looked at
+    /// again, and the `created` object is taken back if Helm has uninstalled the release meanwhile.
+    async fn check_still_wanted(&self, created: &LiveObject) -> Result<(), RepairError> {
+        let Some(revision) = self.context.revision else {
+            return Ok(());
+        };
+        let storage = &self.context.checker.session.storage;
+        match storage.newest(&revision.namespace, &revision.release).await {
+            Ok(Some(newest)) if newest.is_same(revision) => return Ok(()),
+            Ok(Some(newest)) if !newest.is_uninstalled() && newest.status != "uninstalling" => {
+                return Err(RepairError::Failed(release_changed()));
+            }
+            Ok(_) => {}
+            // The steps that follow a create have a grace period.
+            Err(_) if self.context.client().cancellation().reason().is_some() => return Ok(()),
+            Err(error) => {
+                let attempt = "it was created, but whether its release still exists cannot be read";
+                return Err(RepairError::Failed(error.context(attempt)));
+            }
+        }
+        let is_deleted = safeguards::check_pruning(&self.object.declared, created, true).is_ok()
+            && self.take_back(created.clone()).await?;
+        let fate = if is_deleted {
+            "so it was deleted again"
+        } else {
+            "so delete it by hand"
+        };
+        let message = format!("Helm uninstalled the release while it was being created, {fate}");
+        Err(RepairError::Failed(Error::new(
+            Code::ReleaseChanged,
+            message,
+        )))
+    }
+
+    /// Deletes what this run has created. Returns whether that is gone.
+    async fn take_back(&self, mut created: LiveObject) -> Result<bool, RepairError> {
+        let writer = self.writer()?.finishing();
+        for _ in 0..MAX_ATTEMPTS {
+            match writer.delete(&created, Propagation::Background).await {
+                Err(error) if error.is_stale() => {}
+                deletion => return Ok(deletion.is_ok()),
+            }
+            match writer.get().await? {
+                Some(live) if live.uid() == created.uid() => created = live,
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
     }
 
     /// Gives the `staying` differences of `before` back to their authors, after a write of ours.

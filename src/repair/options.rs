@@ -12,5 +12,7 @@ pub struct RepairOptions {
     pub prunes: bool,
     pub prunes_secrets: bool,
     pub restarts: bool,
+    /// `--only`: drift that a repair uncovers is left too.
+    pub is_only_what_is_named: bool,
     pub backups: Backups,
 }

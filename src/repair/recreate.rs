@@ -58,12 +58,16 @@ pub async fn recreate(
     comparison: &Comparison,
     refusal: &ApiError,
 ) -> Result<Next, RepairError> {
-    let Some(replacement) = delete(repair, comparison, refusal).await? else {
+    let Some(mut replacement) = delete(repair, comparison, refusal).await? else {
         return Ok(Next::ReadAgain);
     };
     if repair.is_dry_run() {
         return Ok(Next::Done);
     }
+    repair
+        .context
+        .due_restarts
+        .note_on(repair.object.id(), &mut replacement);
     let writer = repair.writer()?.finishing();
     let created = match writer.create(&replacement).await {
         Err(error)

@@ -8,15 +8,14 @@ use super::object_repair::ObjectRepair;
 use super::options::RepairOptions;
 use super::plan::DriftSelection;
 use super::recreate::Restored;
-use super::{apply, dependents, recreate, restart, safeguards};
+use super::{apply, dependents, recreate, safeguards};
 use crate::check::Checker;
 use crate::helm::{RevisionMeta, install_order};
 use crate::model::{
-    Action, DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus, Origin, Outcome, State,
+    DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus, Origin, Outcome, State,
 };
 use crate::object::live::LiveObject;
 use crate::object::path::Path;
-use crate::verdict::ExcuseCode;
 
 pub struct Repairer<'a>(RepairContext<'a>);
 
@@ -31,70 +30,55 @@ impl<'a> Repairer<'a> {
         Self(RepairContext::new(checker, objects, options, revision))
     }
 
-    pub async fn repair_all(&self, objects: &mut [ObjectResult]) {
-        self.repair(objects, |_| Some(DriftSelection::All)).await;
-        let has_pruned = objects
-            .iter()
-            .any(|object| object.outcome.action == Some(Action::Deleted));
-        if !has_pruned || self.0.options.is_dry_run {
-            return;
-        }
-        // An autoscaler that was extra may have excused a count.
-        self.0.checker.session.cluster.invalidate();
-        for object in objects
-            .iter_mut()
-            .filter(|object| is_autoscaled(&object.status))
-        {
-            let status = self.0.checker.check(&object.desired).await;
-            if status.state() == State::Drifted {
-                let outcome = self
-                    .repair_one(&object.desired, &status, &DriftSelection::All)
-                    .await;
-                object.outcome.follow_with(outcome);
-                if object.status.state() == State::InSync {
-                    object.status = status;
-                }
-            }
-        }
+    pub(super) fn context(&self) -> &RepairContext<'a> {
+        &self.0
     }
 
-    /// Fills in the outcome of each object for which `select` names some drift.
+    /// Fills in the outcome of each object for which `select` names some drift. Extra objects come
+    /// last, since whether one is in use depends on the repairs.
     pub async fn repair(
         &self,
         objects: &mut [ObjectResult],
         select: impl Fn(&ObjectResult) -> Option<DriftSelection>,
     ) {
         let mut is_any_left = State::found(objects) == State::Unknown;
-        let needy = objects.iter_mut().filter(|object| self.needs_work(object));
-        let mut selected: Vec<_> = needy
-            .filter_map(|object| Some((select(object)?, object)))
+        let mut selected: Vec<_> = objects
+            .iter()
+            .enumerate()
+            .filter(|(_, object)| self.needs_work(object))
+            .filter_map(|(index, object)| Some((index, select(object)?)))
             .collect();
         let is_extra = |object: &ObjectResult| object.desired.origin == Origin::Undeclared;
-        selected.sort_by(|(_, a), (_, b)| {
-            let [a, b] = [a, b].map(|object| (is_extra(object), install_order::rank(object.id())));
-            a.cmp(&b)
+        selected.sort_by_key(|(index, _)| {
+            let object = &objects[*index];
+            (is_extra(object), install_order::rank(object.id()))
         });
         let progress = &self.0.checker.session.progress.repairs;
         progress.expect(selected.len());
-        for (selection, object) in selected {
-            let outcome = if is_extra(object) && is_any_left && self.0.options.prunes {
+        for (index, selection) in selected {
+            let object = &objects[index];
+            let is_pruning = is_extra(object) && self.0.options.prunes;
+            let mut declared = objects.iter().filter(|other| !is_extra(other));
+            let outcome = if is_pruning && is_any_left {
                 Outcome::blocked(safeguards::may_be_in_use())
+            } else if is_pruning
+                && let Some(user) = declared.find(|other| safeguards::uses(other, object.id()))
+            {
+                Outcome::blocked(safeguards::not_pruned(format_args!(
+                    "{} uses it",
+                    user.id()
+                )))
             } else {
                 self.repair_one(&object.desired, &object.status, &selection)
                     .await
             };
             is_any_left |= !is_extra(object) && outcome.error.is_some();
-            object.outcome.follow_with(outcome);
+            objects[index].outcome.follow_with(outcome);
             progress.advance();
         }
     }
 
-    /// Rolls the workloads that read a ConfigMap or a Secret which was just repaired, or warns.
-    pub async fn restart_readers(&self, objects: &mut [ObjectResult]) {
-        Box::pin(restart::restart_readers(&self.0, objects)).await;
-    }
-
-    async fn repair_one(
+    pub(super) async fn repair_one(
         &self,
         object: &Arc<DesiredObject>,
         status: &ObjectStatus,
@@ -218,12 +202,4 @@ impl<'a> Repairer<'a> {
             ..DesiredObject::clone(object)
         })
     }
-}
-
-fn is_autoscaled(status: &ObjectStatus) -> bool {
-    let mut excused = status
-        .comparison()
-        .into_iter()
-        .flat_map(|comparison| &comparison.verdict.excused);
-    excused.any(|(_, excuse)| excuse.code == ExcuseCode::Autoscaled)
 }

@@ -6,59 +6,126 @@ use serde_json::Value;
 use super::annotate::annotate;
 use super::context::RepairContext;
 use super::error::RepairError;
-use crate::model::{Action, Decision, ObjectResult, Outcome};
+use super::readers::{is_config, is_data, is_reader};
+use crate::live::Lookup;
+use crate::model::{Action, Decision, Error, ObjectResult, Outcome, State};
 use crate::object::live::LiveObject;
-use crate::object::pattern::Pattern;
-use crate::object::{Identity, child_map, pod_template};
+use crate::object::{Identity, RESTART_DUE, annotation, child_map, pod_template};
 use crate::verdict::RESTARTED_AT;
 
-/// Where a pod's `spec` names a ConfigMap or a Secret.
-const REFERENCES: &[(&str, &str)] = &[
-    ("ConfigMap", "*[*].env[*].valueFrom.configMapKeyRef.name"),
-    ("ConfigMap", "*[*].envFrom[*].configMapRef.name"),
-    ("ConfigMap", "volumes[*].configMap.name"),
-    (
-        "ConfigMap",
-        "volumes[*].projected.sources[*].configMap.name",
-    ),
-    ("Secret", "*[*].env[*].valueFrom.secretKeyRef.name"),
-    ("Secret", "*[*].envFrom[*].secretRef.name"),
-    ("Secret", "volumes[*].secret.secretName"),
-    ("Secret", "volumes[*].projected.sources[*].secret.name"),
-];
+/// A ConfigMap or a Secret whose readers may still have its drifted values.
+struct Repaired {
+    id: Identity,
+    /// The time of the repair, if that was an earlier run's.
+    earlier: Option<Timestamp>,
+    /// A reader could not be restarted, so the note that this is due must stay.
+    is_unfinished: bool,
+}
 
 /// Comes after the repair of one release's `objects`.
 pub async fn restart_readers(context: &RepairContext<'_>, objects: &mut [ObjectResult]) {
-    let repaired = objects.iter().filter(|object| has_new_data(object));
-    let repaired: Vec<_> = repaired.map(|object| object.id().clone()).collect();
-    for workload in objects {
-        let config = repaired
-            .iter()
-            .find(|config| needs_restart(workload, config));
-        let Some((config, live)) = config.zip(workload.status.live().cloned()) else {
+    let mut repaired: Vec<_> = objects.iter().filter_map(Repaired::of).collect();
+    for workload in objects.iter_mut() {
+        let mut configs: Vec<_> = repaired
+            .iter_mut()
+            .filter(|config| config.is_stale_in(workload))
+            .collect();
+        let Some(first) = configs.first() else {
             continue;
         };
-        let advice = if !context.options.restarts {
-            "run `kubectl rollout restart`, or give --restart next time"
-        } else if live.hold().is_some() {
-            "it is held, and so is not restarted"
-        } else if !pod_template::rolls(workload.id(), &live.body) {
-            "it is paused or updates on delete, and so is not restarted"
-        } else {
-            match restart(context, workload, live).await {
-                Ok(()) => {
-                    (workload.outcome.is_restarted, workload.outcome.is_written) = (true, true);
-                }
-                Err(outcome) => workload.outcome.follow_with(outcome),
-            }
-            continue;
-        };
-        let text = format!(
-            "{} reads {config}, and its pods may keep the drifted values; {advice}",
-            workload.id()
-        );
-        workload.outcome.warnings.push(text.into());
+        let is_settled = restart_or_warn(context, workload, &first.id).await;
+        for config in &mut configs {
+            config.is_unfinished |= !is_settled;
+        }
     }
+    if !context.options.restarts || context.options.is_dry_run {
+        return;
+    }
+    for object in objects {
+        let is_finished = |config: &Repaired| {
+            config.id == *object.id()
+                && !config.is_unfinished
+                && (config.earlier.is_some() || context.due_restarts.has_readers(&config.id))
+        };
+        if repaired.iter().any(is_finished) {
+            remove_note(context, object).await;
+        }
+    }
+}
+
+impl Repaired {
+    fn of(object: &ObjectResult) -> Option<Self> {
+        if !is_config(object.id()) {
+            return None;
+        }
+        let mut decisions = object.outcome.decisions.iter();
+        let has_reverted_data =
+            decisions.any(|(path, decision)| *decision == Decision::Reverted && is_data(path));
+        let earlier = if is_made_anew(object) || has_reverted_data {
+            None
+        } else {
+            let note = annotation(&object.status.live()?.body, RESTART_DUE)?;
+            Some(note.parse().ok()?)
+        };
+        Some(Self {
+            id: object.id().clone(),
+            earlier,
+            is_unfinished: false,
+        })
+    }
+
+    /// Whether the workload's pods may have the drifted values. Reverting its own template does not
+    /// rule that out, since it may go back to pods that are still running.
+    fn is_stale_in(&self, workload: &ObjectResult) -> bool {
+        // A StatefulSet is recreated without its pods.
+        let has_new_pods = is_made_anew(workload) && workload.id().kind != "StatefulSet";
+        let restarted_at = || {
+            let template = &workload.status.live()?.body["spec"]["template"];
+            annotation(template, RESTARTED_AT)?
+                .parse::<Timestamp>()
+                .ok()
+        };
+        is_reader(workload, &self.id)
+            && !has_new_pods
+            && self
+                .earlier
+                .is_none_or(|repair| restarted_at() < Some(repair))
+    }
+}
+
+/// Returns `false` if a later run may succeed where this one has not.
+async fn restart_or_warn(
+    context: &RepairContext<'_>,
+    workload: &mut ObjectResult,
+    config: &Identity,
+) -> bool {
+    let Some(comparison) = workload.status.comparison() else {
+        return workload.status.state() != State::Unknown;
+    };
+    let live = comparison.live.clone();
+    let advice = if !context.options.restarts {
+        "run `kubectl rollout restart`, or repair with `fix --restart` next time"
+    } else if live.hold().is_some() {
+        "it is held, and so is not restarted"
+    } else if !pod_template::rolls(workload.id(), &live.body) {
+        "it is paused or updates on delete, and so is not restarted"
+    } else {
+        match restart(context, workload, live).await {
+            Ok(()) => (workload.outcome.is_restarted, workload.outcome.is_written) = (true, true),
+            // No drift would be left to show that the run is unfinished.
+            Err(outcome) => workload.outcome.follow_with(Outcome {
+                action: Some(Action::Failed),
+                ..outcome
+            }),
+        }
+        return workload.outcome.is_restarted;
+    };
+    let text = format!(
+        "{} reads {config}, and its pods may keep the drifted values; {advice}",
+        workload.id()
+    );
+    workload.outcome.warnings.push(text.into());
+    true
 }
 
 async fn restart(
@@ -70,40 +137,50 @@ async fn restart(
         .check_may_write()
         .await
         .map_err(RepairError::into_outcome)?;
-    let now = format!("{:.0}", Timestamp::now());
     let edit = |body: &mut Value| {
         let annotations = child_map(&mut body["spec"]["template"]["metadata"], "annotations");
-        annotations.insert(RESTARTED_AT.into(), now.as_str().into());
+        annotations.insert(
+            RESTARTED_AT.into(),
+            context.due_restarts.time.as_str().into(),
+        );
     };
-    annotate(
-        context.client(),
-        &workload.desired,
-        live,
-        context.options.is_dry_run,
-        edit,
-    )
-    .await
-    .map(drop)
+    let is_dry_run = context.options.is_dry_run;
+    annotate(context.client(), &workload.desired, live, is_dry_run, edit)
+        .await
+        .map(drop)
 }
 
-fn has_new_data(object: &ObjectResult) -> bool {
-    let id = object.id();
-    (id.is_secret() || id.is("", "ConfigMap"))
-        && (is_made_anew(object) || has_reverted_data(object))
-}
-
-/// Reverting a workload's own template is not enough: that may go back to pods which are still
-/// running.
-fn needs_restart(workload: &ObjectResult, config: &Identity) -> bool {
-    let (id, Some(comparison)) = (workload.id(), workload.status.comparison()) else {
-        return false;
+/// A note that stays does no harm, since the readers have been restarted after its time.
+async fn remove_note(context: &RepairContext<'_>, config: &mut ObjectResult) {
+    let Some(resource) = config.desired.resource() else {
+        return;
     };
-    // A StatefulSet is recreated without its pods.
-    let has_new_pods = is_made_anew(workload) && id.kind != "StatefulSet";
-    pod_template::is_rolling_kind(id)
-        && id.namespace == config.namespace
-        && reads(&comparison.live.body["spec"]["template"]["spec"], config)
-        && !has_new_pods
+    let remove = |body: &mut Value| {
+        if let Some(Value::Object(annotations)) = body.pointer_mut("/metadata/annotations") {
+            annotations.remove(RESTART_DUE);
+        }
+    };
+    let removal = match context
+        .checker
+        .session
+        .cluster
+        .get(resource, config.id())
+        .await
+    {
+        Ok(Lookup::Found(live)) => {
+            annotate(context.client(), &config.desired, live, false, remove).await
+        }
+        Ok(_) => Ok(None),
+        Err(error) => Err(Outcome::failed(Error::from(error))),
+    };
+    match removal {
+        Ok(written) => config.outcome.is_written |= written.is_some(),
+        Err(Outcome { error, .. }) => {
+            let id = config.desired.id();
+            let warn = |error| format!("{id} keeps the annotation {RESTART_DUE}: {error}").into();
+            config.outcome.warnings.extend(error.map(warn));
+        }
+    }
 }
 
 fn is_made_anew(object: &ObjectResult) -> bool {
@@ -111,56 +188,4 @@ fn is_made_anew(object: &ObjectResult) -> bool {
         object.outcome.action,
         Some(Action::Created | Action::Recreated)
     )
-}
-
-fn has_reverted_data(object: &ObjectResult) -> bool {
-    object.outcome.decisions.iter().any(|(path, decision)| {
-        *decision == Decision::Reverted
-            && (path.starts_with(&["data"]) || path.starts_with(&["binaryData"]))
-    })
-}
-
-fn reads(pod_spec: &Value, config: &Identity) -> bool {
-    let places = REFERENCES.iter().filter(|(kind, _)| *kind == config.kind);
-    let mut names = places
-        .flat_map(|(_, path)| Pattern::parse(path).map(|path| path.values_in(pod_spec)))
-        .flatten();
-    names.any(|name| *name == config.name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{declared, object, yaml};
-
-    #[test]
-    fn a_pod_reads_what_its_variables_and_volumes_name() {
-        let [config_map, secret] =
-            ["v1/ConfigMap", "v1/Secret"].map(|kind| declared(&object(kind, "{}")).id);
-        for (spec, expected) in [
-            (
-                "containers: [{envFrom: [{configMapRef: {name: web}}]}]",
-                [true, false],
-            ),
-            (
-                "initContainers: [{env: [{valueFrom: {secretKeyRef: {name: web}}}]}]",
-                [false, true],
-            ),
-            (
-                "volumes: [{secret: {secretName: web}}, {configMap: {name: other}}]",
-                [false, true],
-            ),
-            (
-                "volumes: [{projected: {sources: [{configMap: {name: web}}]}}]",
-                [true, false],
-            ),
-            ("imagePullSecrets: [{name: web}]", [false, false]),
-        ] {
-            assert_eq!(
-                [&config_map, &secret].map(|id| reads(&yaml(spec), id)),
-                expected,
-                "{spec}"
-            );
-        }
-    }
 }

@@ -6,9 +6,12 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 
 use crate::compare::Difference;
-use crate::model::{Code, Comparison, Error, ObjectStatus, Warning};
+use crate::model::{
+    Action, Code, Comparison, Decision, Error, ObjectResult, ObjectStatus, Warning,
+};
 use crate::object::live::LiveObject;
 use crate::object::manager::Role;
+use crate::object::references::refers_to;
 use crate::object::schema::builtin;
 use crate::object::{Declared, HOLD, Identity, is_kept, is_zero, items};
 use crate::rules::Recreation;
@@ -136,6 +139,21 @@ pub fn check_pruning(
 pub fn not_pruned(why: impl Display) -> Error {
     Error::new(Code::Spared, format!("it is not pruned because {why}"))
         .with_hint("delete it by hand, or accept it with a rule")
+}
+
+/// Whether a declared object, as the repair leaves it, names the `extra` one.
+pub fn uses(user: &ObjectResult, extra: &Identity) -> bool {
+    let (declared, outcome) = (&user.desired.declared, &user.outcome);
+    // A reference that is held, excused or left for later is only in the live object.
+    let is_used_live = user.status.comparison().is_some_and(|comparison| {
+        let is_reverted = |difference: &Difference| {
+            outcome.action == Some(Action::Recreated)
+                || outcome.decision_on(&difference.path) == Some(Decision::Reverted)
+        };
+        refers_to(&comparison.live.body, extra)
+            && refers_to(&comparison.reverted(declared, is_reverted), extra)
+    });
+    is_used_live || refers_to(&declared.body, extra)
 }
 
 pub fn may_be_in_use() -> Error {

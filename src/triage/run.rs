@@ -7,7 +7,7 @@ use super::agenda::{Agenda, Choice};
 use super::hold::{HoldOptions, hold};
 use crate::check::{Checked, Checker, Session};
 use crate::model::{Action, Code, Decision, Error, ObjectResult, Outcome};
-use crate::repair::{DriftSelection, RepairOptions, Repairer};
+use crate::repair::{DriftSelection, RepairOptions, repair_release};
 use crate::rules::accepting::NewRule;
 
 #[derive(Clone, Default)]
@@ -49,9 +49,8 @@ pub async fn carry_out(
                 selections.insert(object.id().clone(), selection);
             }
         }
-        let repairer = Repairer::new(checker, objects, &options.repair, revision.as_ref());
-        Box::pin(repairer.repair(objects, |object| selections.get(object.id()).cloned())).await;
-        repairer.restart_readers(objects).await;
+        let select = |object: &ObjectResult| selections.get(object.id()).cloned();
+        repair_release(checker, objects, revision.as_ref(), &options.repair, select).await;
         for object in objects.iter_mut() {
             block_if_rewritten(&mut object.outcome);
         }

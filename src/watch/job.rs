@@ -20,7 +20,7 @@ use crate::model::{
 };
 use crate::object::manager::Role;
 use crate::object::secrets::SecretValues;
-use crate::repair::{DriftSelection, RepairOptions, Repairer};
+use crate::repair::{DriftSelection, RepairOptions, repair_release};
 use crate::report::{Collector, Goal, Release};
 use crate::verdict::Finding;
 
@@ -188,14 +188,14 @@ async fn repair(
         let keys: HashSet<_> = due.map(|finding| finding.difference.key()).collect();
         (!keys.is_empty()).then_some(DriftSelection::Only(keys))
     };
-    let repairer = Repairer::new(
+    repair_release(
         Checker::new(session, desired),
         objects,
-        options,
         revision.as_ref(),
-    );
-    repairer.repair(objects, select).await;
-    repairer.restart_readers(objects).await;
+        options,
+        select,
+    )
+    .await;
 }
 
 fn absence_of(object: &ObjectResult) -> Edit {

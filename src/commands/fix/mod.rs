@@ -13,7 +13,7 @@ use super::scope::{self, Scope, ScopeFlags};
 use crate::check::{Checked, Checker, Session};
 use crate::cli::{CommonFlags, ContextsFlag};
 use crate::model::Error;
-use crate::repair::{RepairOptions, Repairer};
+use crate::repair::{DriftSelection, RepairOptions, repair_release};
 use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
 use crate::triage::{AcceptOptions, Agenda, Choice, TriageOptions};
@@ -86,6 +86,7 @@ impl Args {
         let repair = RepairOptions {
             prunes: fix.prune,
             restarts: fix.restart,
+            is_only_what_is_named: !fix.only.is_empty(),
             ..repair.into()
         };
         if fix.only.is_empty() && !fix.interactive {
@@ -158,14 +159,9 @@ async fn repair_all(
                 revision,
                 ..
             } = &mut checked;
-            let repairer = Repairer::new(
-                Checker::new(session, desired),
-                objects,
-                options,
-                revision.as_ref(),
-            );
-            Box::pin(repairer.repair_all(objects)).await;
-            repairer.restart_readers(objects).await;
+            let checker = Checker::new(session, desired);
+            let all = |_: &_| Some(DriftSelection::All);
+            repair_release(checker, objects, revision.as_ref(), options, all).await;
         }
         Some(checked)
     };
