@@ -24,7 +24,9 @@ MODULES = {
 
 def imports(module):
     """Returns the modules whose files define what this one names by a path."""
-    code = re.sub(r"//.*", "", MODULES[module].read_text()).split("#[cfg(test)]\nmod tests {")[0]
+    code = re.sub(r"//.*|pub\(in [^)]*\)", "", MODULES[module].read_text()).split(
+        "#[cfg(test)]\nmod tests {"
+    )[0]
     found = set()
     for start, path, group in re.findall(
         r"\b(crate|super|self)((?:::\w+)*)(?:::\{(.*?)\})?", code, re.S

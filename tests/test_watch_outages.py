@@ -17,6 +17,7 @@ from support.watching import (
     gist,
     is_allowed,
     kubeconfig,
+    self_signed,
     start_watch,
 )
 
@@ -75,13 +76,43 @@ def test_a_pending_release_is_told_of_only_if_it_is_selected(sandbox):
         app = App(sandbox, name).declare(config_map(name))
         app.helm_upgrade("--labels", f"team={team}")
         app.edit(app.record(1), {"metadata": {"labels": {"status": "pending-upgrade"}}})
-    line = Line(sandbox)
-    watch = start_watch(sandbox, through(sandbox, line), "-l", "team=shop", "--ui", ANY_PORT)
+    watch = start_watch(sandbox, "-l", "team=shop", "--listen", ANY_PORT)
 
-    # An outage makes it give up on a pending release, which otherwise takes ten minutes.
-    line.cut()
-    watch.expect("unknown", "ours")
-    assert [release["name"] for release in watch.report()["releases"]] == ["ours"]
+    watch.expect("pending", "ours")
+    assert watch.metric("release_pending", "release") == {("ours",): 1}
+    assert (watch.metric("in_sync"), watch.metric("failed")) == ({(): 0}, {(): 0})
+    watch.stop()
+
+
+def test_a_named_release_that_is_gone_is_unknown(sandbox):
+    app = App(sandbox).install(config_map())
+    watch = start_watch(sandbox, "app", "--listen", ANY_PORT)
+
+    sandbox.helm("uninstall", "app")
+    assert watch.expect("unknown", "app")["release"]["code"] == "no_release"
+    assert watch.metric("in_sync") == {(): 0}
+    app.install(config_map())
+    watch.expect("resolved", "app")
+    assert watch.metric("in_sync") == {(): 1}
+    watch.stop()
+
+
+def test_a_new_certificate_authority_is_taken_over(sandbox):
+    app = App(sandbox).install(config_map())
+    proxy = sandbox.proxy(tls=True)
+    line = Line(sandbox, proxy)
+    authority = sandbox.write("ca.crt", sandbox.cluster.ca_file.read_text())
+    entry = context(sandbox, line.url)
+    entry["cluster"]["certificate-authority"] = str(authority)
+    watch = start_watch(sandbox, f"--kubeconfig={kubeconfig(sandbox, {'test': entry})}")
+
+    certificate, key = self_signed(sandbox)
+    proxy.show_certificate(certificate, key)
+    line.drop()
+    assert "certificate" in watch.expect("unknown", "app")["msg"]
+    app.edit(SETTINGS, EDIT)
+    authority.write_text(certificate.read_text())
+    watch.expect_after_outage("drifted", "app", MODE)
     watch.stop()
 
 
@@ -214,7 +245,7 @@ def test_a_revoked_right_is_named_and_its_return_noticed(sandbox):
     watch.stop()
 
 
-def test_a_kind_that_may_not_be_watched_hides_no_other_drift(sandbox):
+def test_a_kind_that_may_not_be_listed_hides_no_other_drift(sandbox):
     app = App(sandbox).install(config_map(), service())
     app.edit(SETTINGS, EDIT)
     app.grant(["get"], ["services"])
@@ -235,7 +266,18 @@ def test_a_kind_that_may_not_be_watched_hides_no_other_drift(sandbox):
     assert watch.report()["releases"][0]["state"] == "unknown"
 
 
-def test_it_does_not_start_without_the_right_to_watch_helms_records(sandbox):
-    result = sandbox.drift("watch", user="reader").expect(1)
-    assert "watch" in result.stderr
+def test_a_user_who_may_list_but_not_watch_is_told_of_the_polling(sandbox):
+    app = App(sandbox).install(config_map())
+    user = app.grant(["get", "list"], ["secrets", "configmaps"])
+    watch = start_watch(sandbox, *user)
+    watch.wait_for_message("configmaps are polled every 15 seconds")
+    app.edit(SETTINGS, EDIT)
+    watch.expect("drifted", "app", MODE)
+    watch.stop()
+
+
+def test_it_does_not_start_without_the_right_to_list_helms_records(sandbox):
+    user = App(sandbox).grant(["get"], ["secrets"])
+    result = sandbox.drift("watch", *user).expect(1)
+    assert "cannot watch Helm's records" in result.stderr
     assert "secrets" in result.stderr

@@ -3,24 +3,24 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use http::Response;
-use http::header::RETRY_AFTER;
 use http_body_util::{BodyExt, Collected, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use tower::BoxError;
 
 use super::cancellation::Cancellation;
-use super::endpoint::Endpoint;
+use super::config::endpoint::Endpoint;
+use super::config::settings::ConnectionSettings;
 use super::error::ApiError;
 use super::request::{Request, RequestLimits};
 use super::retry::{Attempts, RetryClass, RetryPolicy};
-use super::settings::ConnectionSettings;
 use super::throttle::Throttle;
 use super::transport::{Body, Transport, TransportError};
 use crate::model::Error;
@@ -45,7 +45,6 @@ struct Failure {
     error: ApiError,
     /// `None` if the error is final.
     retry: Option<RetryClass>,
-    retry_after: Option<Duration>,
     may_have_applied: bool,
 }
 
@@ -80,32 +79,50 @@ impl Client {
         })))
     }
 
-    /// One attempt, whose answer is read by the caller as it comes. It must begin within `timeout`.
-    pub(super) async fn open(
-        &self,
-        request: &Request,
-        timeout: Duration,
-    ) -> Result<Response<Body>, ApiError> {
+    /// A client whose requests go to `service`.
+    #[cfg(test)]
+    pub(super) async fn over(service: super::transport::HttpService, endpoint: Endpoint) -> Self {
+        let settings = ConnectionSettings::default();
+        let connecting = Self::connect(endpoint, &settings, Cancellation::default());
+        let mut client = connecting.await.unwrap();
+        let shared = Arc::get_mut(&mut client.0).unwrap();
+        shared.transport.set_service(service);
+        client
+    }
+
+    /// From now on, a certificate authority that is replaced in the kubeconfig or in its file is
+    /// taken over. Another cluster may be behind it, so the caller must ask
+    /// [`Self::take_authority_rotation`] before it relies on an answer.
+    pub fn follow_authority_rotation(&self) {
+        let rotation = &self.0.transport.rotation;
+        rotation.is_followed.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether the certificate authority was replaced since the last call.
+    pub fn take_authority_rotation(&self) -> bool {
+        let rotation = &self.0.transport.rotation;
+        rotation.has_happened.swap(false, Ordering::Relaxed)
+    }
+
+    /// One attempt, whose answer is read by the caller as it comes.
+    pub(super) async fn open(&self, request: &Request) -> Result<Body, ApiError> {
         let _permit = self.0.throttle.acquire().await;
         let began = Instant::now();
-        let open = async {
-            let (head, body) = self.0.transport.send(request).await?.into_parts();
-            if head.status.is_success() {
-                return Ok(Ok(Response::from_parts(head, body)));
+        let outcome = match self.0.transport.send(request).await {
+            Ok(answer) if answer.status().is_success() => Ok(answer.into_body()),
+            Ok(answer) => {
+                let (head, body) = answer.into_parts();
+                let body = read_body(body, RequestLimits::SMALL.max_bytes).await;
+                let error = ApiError::from_answer(head.status, &body.unwrap_or_default(), false);
+                Err(error.with_retry_after(&head.headers))
             }
-            let body = read_body(body, RequestLimits::SMALL.max_bytes)
-                .await
-                .unwrap_or_default();
-            Ok(Err(ApiError::from_answer(head.status, &body, false)))
+            Err(error) => Err(self.failure_of_transport(error).error),
         };
-        let outcome = tokio::time::timeout(timeout, open).await;
-        let outcome = outcome
-            .unwrap_or_else(|_| Err(TransportError::Dropped(format!("no answer in {timeout:?}"))));
-        let outcome = outcome.unwrap_or_else(|error| Err(self.failure_of_transport(error).error));
         if self.0.logs_requests {
-            let result = outcome.as_ref().map_or_else(ToString::to_string, |answer| {
-                answer.status().as_u16().to_string()
-            });
+            let result = match &outcome {
+                Ok(_) => "200".to_owned(),
+                Err(error) => error.to_string(),
+            };
             log(request, &result, began.elapsed());
         }
         outcome
@@ -164,7 +181,7 @@ impl Client {
                     &request.path,
                     &mut attempts,
                     class,
-                    failure.retry_after,
+                    failure.error.retry_after(),
                     Instant::now(),
                 )
             });
@@ -178,16 +195,16 @@ impl Client {
         answer: &Response<Bytes>,
         may_have_applied: bool,
     ) -> Failure {
-        let error = ApiError::from_answer(answer.status(), answer.body(), may_have_applied);
-        let seconds = answer
-            .headers()
-            .get(RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.trim().parse().ok());
+        let error = ApiError::from_answer(answer.status(), answer.body(), may_have_applied)
+            .with_retry_after(answer.headers());
         let is_server_error = answer.status().is_server_error();
         let retry = if !error.is_transient() {
             self.0.retries.note_answer(&request.path);
             None
-        } else if is_server_error && seconds.is_none() && !request.limits.retries_server_errors {
+        } else if is_server_error
+            && error.retry_after().is_none()
+            && !request.limits.retries_server_errors
+        {
             None
         } else if error.is_webhook_down() {
             Some(RetryClass::Unlikely)
@@ -197,7 +214,6 @@ impl Client {
         Failure {
             error,
             retry,
-            retry_after: seconds.map(Duration::from_secs),
             may_have_applied: is_server_error,
         }
     }
@@ -213,7 +229,9 @@ impl Client {
                 (unreachable(cause), Some(RetryClass::NoConnection))
             }
             TransportError::Dropped(cause) => (unreachable(cause), Some(RetryClass::Transient)),
-            TransportError::Permanent(cause) => (unreachable(cause), None),
+            TransportError::Permanent(cause) | TransportError::Untrusted(cause) => {
+                (unreachable(cause), None)
+            }
             TransportError::SignIn(error) => (
                 ApiError::SignIn(Box::new(error)),
                 Some(RetryClass::Unlikely),
@@ -222,7 +240,6 @@ impl Client {
         Failure {
             error,
             retry,
-            retry_after: None,
             may_have_applied,
         }
     }
@@ -261,7 +278,10 @@ impl Client {
 
 // Not an `async fn`: through `Limited`, rustc cannot prove that the caller's future is `Send`.
 // https://github.com/rust-lang/rust/issues/102211
-fn read_body(body: Body, max_bytes: usize) -> BoxFuture<'static, Result<Bytes, BoxError>> {
+pub(super) fn read_body(
+    body: Body,
+    max_bytes: usize,
+) -> BoxFuture<'static, Result<Bytes, BoxError>> {
     let collected = Limited::new(body, max_bytes).collect();
     collected.map_ok(Collected::to_bytes).boxed()
 }
@@ -277,7 +297,8 @@ fn describe(outcome: &Result<Response<Bytes>, TransportError>) -> String {
         Err(
             TransportError::NoConnection(cause)
             | TransportError::Dropped(cause)
-            | TransportError::Permanent(cause),
+            | TransportError::Permanent(cause)
+            | TransportError::Untrusted(cause),
         ) => cause.clone(),
     }
 }

@@ -1,8 +1,11 @@
 //! Why a request failed, and what that says about the request.
 
-use http::StatusCode;
+use std::time::Duration;
+
+use http::header::RETRY_AFTER;
+use http::{HeaderMap, StatusCode};
 use kube::core::Status;
-use kube::core::response::StatusCause;
+use kube::core::response::{StatusCause, StatusDetails};
 
 use super::cancellation::CancelReason;
 use crate::model::{Code, Error};
@@ -66,6 +69,18 @@ const PERMANENT_PHRASES: &[&str] = &[
     "larger than max",
 ];
 
+/// Some servers give a fraction of a second.
+pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds: f64 = headers
+        .get(RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .trim()
+        .parse()
+        .ok()?;
+    Duration::try_from_secs_f64(seconds.ceil()).ok()
+}
+
 fn has_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
@@ -105,6 +120,37 @@ impl ApiError {
             status: Box::new(status),
             may_have_applied,
         }
+    }
+
+    /// Notes the answer's `Retry-After` where the server itself notes it, in the status.
+    pub(super) fn with_retry_after(mut self, headers: &HeaderMap) -> Self {
+        if let Self::Status { status, .. } = &mut self
+            && let Some(pause) = retry_after(headers)
+        {
+            let details = status.details.get_or_insert_with(|| StatusDetails {
+                name: String::new(),
+                group: String::new(),
+                kind: String::new(),
+                uid: String::new(),
+                causes: Vec::new(),
+                retry_after_seconds: 0,
+            });
+            details.retry_after_seconds = pause
+                .as_secs()
+                .clamp(1, u32::MAX.into())
+                .try_into()
+                .unwrap_or_default();
+        }
+        self
+    }
+
+    /// How long the server wants to be left alone.
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        let Self::Status { status, .. } = self else {
+            return None;
+        };
+        let seconds = status.details.as_ref()?.retry_after_seconds;
+        (seconds > 0).then(|| Duration::from_secs(seconds.into()))
     }
 
     fn is(&self, test: impl FnOnce(&Status) -> bool) -> bool {

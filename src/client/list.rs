@@ -33,6 +33,8 @@ pub struct Page {
     /// `None` on the last page.
     pub continue_token: Option<String>,
     pub remaining: Option<usize>,
+    /// Where a WATCH goes on. An API that cannot be watched may give none.
+    pub resource_version: Option<String>,
 }
 
 pub struct ListItem {
@@ -66,6 +68,7 @@ struct List<'a> {
 struct ListMeta {
     r#continue: Option<String>,
     remaining_item_count: Option<usize>,
+    resource_version: Option<String>,
 }
 
 impl<'a> ListRequest<'a> {
@@ -197,6 +200,10 @@ impl Page {
                 .collect::<Option<_>>()?,
             continue_token: list.metadata.r#continue.filter(|token| !token.is_empty()),
             remaining: list.metadata.remaining_item_count,
+            resource_version: list
+                .metadata
+                .resource_version
+                .filter(|text| !text.is_empty()),
         })
     }
 }

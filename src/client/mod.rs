@@ -2,22 +2,17 @@
 //! in, retries and throttles, and caches nothing.
 
 mod api;
+mod auth;
 mod cancellation;
-mod connector;
-mod credentials;
-mod endpoint;
+mod config;
 mod error;
-mod exec_plugin;
-mod kubeconfig;
 mod list;
-mod oidc;
-mod p521;
-mod proxy;
+mod net;
 mod request;
 mod retry;
-mod settings;
+#[cfg(test)]
+pub mod scripted;
 mod throttle;
-mod tls;
 mod transport;
 pub mod url;
 mod user;
@@ -27,12 +22,14 @@ mod write;
 
 pub use self::api::Client;
 pub use self::cancellation::{CancelReason, Cancellation};
-pub use self::endpoint::{Endpoint, Target};
+pub use self::config::endpoint::{Endpoint, Target};
+pub use self::config::settings::{
+    ConnectionSettings, KubeconfigSource, PodEnvironment, ProxyVariables,
+};
 pub use self::error::ApiError;
 pub use self::list::{ListItem, ListRequest, Metadata, PAGE_SIZE, Page};
 pub use self::request::{METADATA_ONLY, Request, RequestLimits};
-pub use self::settings::{ConnectionSettings, KubeconfigSource, PodEnvironment, ProxyVariables};
 pub use self::user::User;
-pub use self::watch::{WatchEvent, WatchHandle, WatchRequest, Watcher};
+pub use self::watch::{POLL_INTERVAL, WatchEvent, WatchHandle, WatchRequest, Watcher};
 pub use self::webhook::{Webhook, WebhookError};
 pub use self::write::{ObjectWriter, Propagation};

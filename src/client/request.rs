@@ -5,6 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::Method;
 
+/// The `User-Agent`.
+pub const PROGRAM: &str = concat!("helm-drift/", env!("CARGO_PKG_VERSION"));
 pub const JSON: &str = "application/json";
 pub const METADATA_ONLY: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";

@@ -21,13 +21,14 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 
-use super::connector::{self, HttpVersion, error_chain, root_cause};
-use super::endpoint::Endpoint;
-use super::kubeconfig::error;
-use super::request::Request;
-use super::settings::ProxyVariables;
-use super::tls::{self, Trust};
-use super::{credentials, proxy};
+use super::auth::credentials;
+use super::config::endpoint::Endpoint;
+use super::config::kubeconfig::error;
+use super::config::settings::ProxyVariables;
+use super::net::connector::{self, HttpVersion, error_chain, root_cause};
+use super::net::proxy;
+use super::net::tls::{self, Trust};
+use super::request::{PROGRAM, Request};
 use crate::model::Error;
 
 /// As many as Go follows.
@@ -35,13 +36,21 @@ const MAX_REDIRECTS: usize = 10;
 
 /// It arrives as it is read, already decompressed.
 pub type Body = UnsyncBoxBody<Bytes, BoxError>;
-type HttpService = BoxCloneSyncService<http::Request<Full<Bytes>>, Response<Body>, BoxError>;
+pub type HttpService = BoxCloneSyncService<http::Request<Full<Bytes>>, Response<Body>, BoxError>;
 
 pub struct Transport {
     pub endpoint: Endpoint,
     proxies: ProxyVariables,
     lacks_http2: Arc<AtomicBool>,
     sign_in: Mutex<SignIn>,
+    pub rotation: Arc<AuthorityRotation>,
+}
+
+/// Whether a new certificate authority is taken from where the first one came from.
+#[derive(Default)]
+pub struct AuthorityRotation {
+    pub is_followed: AtomicBool,
+    pub has_happened: AtomicBool,
 }
 
 struct SignIn {
@@ -54,6 +63,8 @@ struct SignIn {
 struct Services {
     http2: HttpService,
     http1: HttpService,
+    /// Those that the server's certificate is verified against.
+    authorities: Option<Vec<u8>>,
 }
 
 /// Why no answer came.
@@ -62,6 +73,8 @@ pub enum TransportError {
     Dropped(String),
     /// Trying again would not help.
     Permanent(String),
+    /// The TLS handshake failed.
+    Untrusted(String),
     SignIn(Error),
 }
 
@@ -73,6 +86,7 @@ impl Transport {
             endpoint,
             proxies,
             lacks_http2,
+            rotation: Arc::default(),
             sign_in: Mutex::new(SignIn {
                 services,
                 failure: None,
@@ -81,22 +95,57 @@ impl Transport {
     }
 
     pub async fn with_new_connection(&self) -> Result<Self, Error> {
-        Self::new(self.endpoint.clone(), self.proxies.clone()).await
+        let endpoint = Endpoint {
+            authorities: self.sign_in.lock().await.services.authorities.clone(),
+            ..self.endpoint.clone()
+        };
+        Ok(Self {
+            rotation: Arc::clone(&self.rotation),
+            ..Self::new(endpoint.with_current_credential(), self.proxies.clone()).await?
+        })
+    }
+
+    /// Sends every request to `service`, in place of the network.
+    #[cfg(test)]
+    pub fn set_service(&mut self, service: HttpService) {
+        self.sign_in.get_mut().services = Arc::new(Services {
+            http2: service.clone(),
+            http1: service,
+            authorities: None,
+        });
     }
 
     pub async fn send(&self, request: &Request) -> Result<Response<Body>, TransportError> {
         let sent_at = Instant::now();
         let services = Arc::clone(&self.sign_in.lock().await.services);
-        let answer = self.follow_redirects(&services, request).await?;
-        if answer.status() != StatusCode::UNAUTHORIZED || !credentials::is_renewable(&self.endpoint)
-        {
-            return Ok(answer);
+        let outcome = self.follow_redirects(&services, request).await;
+        let may_renewal_help = match &outcome {
+            Ok(answer) => {
+                answer.status() == StatusCode::UNAUTHORIZED
+                    && credentials::is_renewable(&self.endpoint)
+            }
+            Err(TransportError::Untrusted(_)) => {
+                self.current_endpoint().authorities != services.authorities
+            }
+            Err(_) => false,
+        };
+        if !may_renewal_help {
+            return outcome;
         }
         let renewed = self
             .renew(&services, sent_at)
             .await
             .map_err(TransportError::SignIn)?;
         self.follow_redirects(&renewed, request).await
+    }
+
+    fn current_endpoint(&self) -> Endpoint {
+        if self.rotation.is_followed.load(Ordering::Relaxed) {
+            let endpoint = self.endpoint.with_current_authorities();
+            endpoint.with_current_credential()
+        } else {
+            self.endpoint.with_current_credential()
+        }
     }
 
     /// Many requests find the same credential expired. The first renews it, and the others share
@@ -115,7 +164,10 @@ impl Transport {
             {
                 return Err(error.clone());
             }
-            let endpoint = self.endpoint.with_current_credential();
+            let endpoint = self.current_endpoint();
+            if endpoint.authorities != expired.authorities {
+                self.rotation.has_happened.store(true, Ordering::Relaxed);
+            }
             let outcome = Services::sign_in(&endpoint, &self.proxies, &self.lacks_http2).await;
             sign_in.failure = outcome
                 .as_ref()
@@ -185,10 +237,7 @@ async fn call(
         .uri(url)
         .header(ACCEPT, request.accept)
         .header(CONTENT_TYPE, request.content_type)
-        .header(
-            USER_AGENT,
-            concat!("helm-drift/", env!("CARGO_PKG_VERSION")),
-        )
+        .header(USER_AGENT, PROGRAM)
         .body(Full::new(request.body.clone()))
         .map_err(|cause| TransportError::of(&cause))?;
     std::future::poll_fn(|context| service.poll_ready(context))
@@ -273,6 +322,7 @@ impl Services {
         Ok(Arc::new(Self {
             http2: service(HttpVersion::Http2)?,
             http1: service(HttpVersion::Http1)?,
+            authorities: endpoint.authorities.clone(),
         }))
     }
 }
@@ -306,7 +356,7 @@ impl TransportError {
             .iter()
             .any(|words| cause.contains(words))
         {
-            return Self::Permanent(cause);
+            return Self::Untrusted(cause);
         }
         let is_connect = error_chain(error)
             .filter_map(|error| error.downcast_ref())

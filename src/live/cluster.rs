@@ -85,6 +85,14 @@ impl Cluster {
         }
     }
 
+    /// Like [`Self::with_no_objects_read`], but it shares the listings of [`Self::expect_releases`].
+    pub fn with_shared_listings(&self) -> Self {
+        Self {
+            snapshot: Mutex::new(lock(&self.snapshot).clone()),
+            ..self.with_no_objects_read()
+        }
+    }
+
     /// The resources and namespaces for which [`Self::list`] has an answer.
     pub fn listed(&self) -> Vec<(Resource, String)> {
         self.lists.keys()

@@ -1,13 +1,16 @@
-//! The last word on every release, and the event that a new one makes. No I/O.
+//! What is known of every cluster and release, and the events that news of them makes. No I/O.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::fingerprint::hash;
+use crate::helm::RevisionMeta;
 use crate::model::{Code, Error, State};
-use crate::report::{Collector, Counters, Event, EventKind, Object, Release, Report, Subcommand};
+use crate::report::overview::{ClusterName, Outage, Overview, WatchedRelease};
+use crate::report::{Counters, Event, EventKind, Object, Release};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReleaseKey {
@@ -18,174 +21,307 @@ pub struct ReleaseKey {
     pub name: String,
 }
 
-impl ReleaseKey {
-    /// For the entry that stands for a cluster whose releases are not known.
-    pub fn of_cluster(cluster: usize) -> Self {
-        Self {
-            cluster,
-            ..Self::default()
-        }
-    }
+/// How far the watch of one cluster has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Reading,
+    Watching,
+    /// Its records cannot be watched.
+    Down,
 }
 
 #[derive(Default)]
 pub struct Board {
-    entries: BTreeMap<ReleaseKey, Entry>,
+    clusters: Vec<ClusterEntry>,
+    releases: BTreeMap<ReleaseKey, ReleaseEntry>,
     pub is_ready: bool,
-    pub counters: Counters,
-    /// Counts the changes.
-    pub version: u64,
+    pub rules_error: Option<String>,
+    counters: Counters,
+    /// Those that are yet to be published, each with its cluster. `ready` has none.
+    events: Vec<(Option<usize>, Event)>,
 }
 
-struct Entry {
-    release: Release,
-    told: Told,
-    /// It outlasts a time in which the release is unknown.
-    drifted_since: Option<Timestamp>,
+/// The board, as the servers' threads share it.
+#[derive(Clone)]
+pub struct SharedBoard(Arc<Mutex<Board>>);
+
+struct ClusterEntry {
+    name: ClusterName,
+    phase: Phase,
+    /// Why the cluster is unknown, if it has no releases that say so themselves.
+    outage: Option<Error>,
+}
+
+struct ReleaseEntry {
+    watched: Arc<WatchedRelease>,
+    last_event: LastEvent,
 }
 
 /// What the last event said of a release.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Told {
+enum LastEvent {
+    /// Also if there was none.
     InSync,
+    Pending,
     /// With the fingerprint of what is wrong.
     Wrong(u64),
     Repaired,
 }
 
-impl Board {
-    /// The event `ready`, and one for each release with which something is wrong already.
-    pub fn become_ready(&mut self, now: Timestamp) -> Vec<(Option<ReleaseKey>, Event)> {
-        self.is_ready = true;
-        self.version += 1;
-        let releases = self
-            .entries
-            .values()
-            .filter(|entry| !entry.release.is_whole_cluster);
-        let mut events = vec![(None, Event::ready(releases.count(), now))];
-        for key in self.entries.keys().cloned().collect::<Vec<_>>() {
-            events.extend(self.tell(&key, now).map(|event| (Some(key), event)));
-        }
-        events
+impl SharedBoard {
+    pub fn new(board: Board) -> Self {
+        Self(Arc::new(Mutex::new(board)))
     }
 
-    pub fn update(
-        &mut self,
-        key: &ReleaseKey,
-        mut release: Release,
-        now: Timestamp,
-    ) -> Option<Event> {
-        let earlier = self.entries.remove(key);
-        let since = earlier.as_ref().and_then(|entry| entry.drifted_since);
-        let has_drift = release.objects.iter().any(Object::is_drifted);
-        let drifted_since = match release.state {
-            _ if has_drift => since.or(Some(now)),
-            State::Unknown => since,
-            _ => None,
-        };
-        release.drifted_since = drifted_since
-            .filter(|_| has_drift)
-            .map(|since| format!("{since:.0}"));
-        let told = earlier.map_or(Told::InSync, |entry| entry.told);
-        self.entries.insert(
-            key.clone(),
-            Entry {
-                release,
-                told,
-                drifted_since,
-            },
-        );
-        self.version += 1;
-        self.tell(key, now)
-    }
-
-    /// What the board knows of the release, but for what was found in it.
-    pub fn outline(&self, key: &ReleaseKey) -> Option<Release> {
-        let release = &self.entries.get(key)?.release;
-        Some(Release {
-            objects: Vec::new(),
-            objects_checked: 0,
-            reason: None,
-            drifted_since: None,
-            ..release.clone()
-        })
-    }
-
-    /// Whoever was told that something is wrong is told that it no longer is, and `why`.
-    pub fn remove(
-        &mut self,
-        key: &ReleaseKey,
-        why: Option<&Error>,
-        now: Timestamp,
-    ) -> Option<Event> {
-        let outline = self.outline(key)?;
-        self.version += 1;
-        let Told::Wrong(_) = self.entries.remove(key)?.told else {
-            return None;
-        };
-        let release = Release {
-            state: State::InSync,
-            reason: why.map(Into::into),
-            ..outline
-        };
-        Some(self.event(EventKind::Resolved, release, now))
-    }
-
-    /// `release` is the result of the repair. The check that follows it says what is left.
-    pub fn note_repair(&mut self, key: &ReleaseKey, release: Release, now: Timestamp) -> Event {
-        if let Some(entry) = self.entries.get_mut(key) {
-            entry.told = Told::Repaired;
-        }
-        self.counters.repairs += release
-            .objects
-            .iter()
-            .filter(|object| object.is_touched_by_repair())
-            .count();
-        self.event(EventKind::Repaired, release, now)
-    }
-
-    pub fn event(&mut self, kind: EventKind, release: Release, now: Timestamp) -> Event {
-        *self.counters.events.entry(kind).or_default() += 1;
-        Event::about(kind, release, now)
-    }
-
-    fn tell(&mut self, key: &ReleaseKey, now: Timestamp) -> Option<Event> {
-        let entry = self.entries.get_mut(key).filter(|_| self.is_ready)?;
-        let (kind, told) = match entry.release.state {
-            State::InSync => (EventKind::Resolved, Told::InSync),
-            State::Drifted => (
-                EventKind::Drifted,
-                Told::Wrong(what_is_wrong(&entry.release)),
-            ),
-            State::Unknown => (
-                EventKind::Unknown,
-                Told::Wrong(what_is_wrong(&entry.release)),
-            ),
-        };
-        let earlier = std::mem::replace(&mut entry.told, told);
-        if earlier == told || (earlier, told) == (Told::Repaired, Told::InSync) {
-            return None;
-        }
-        let release = entry.release.clone();
-        Some(self.event(kind, release, now))
-    }
-
-    pub fn report(&self) -> Report {
-        let mut findings = Collector::default();
-        findings
-            .releases
-            .extend(self.entries.values().map(|entry| entry.release.clone()));
-        if !self.is_ready {
-            findings.fail(&Error::new(
-                Code::UnknownObjects,
-                "not everything has been read yet",
-            ));
-        }
-        Report::new(Subcommand::Check, false, findings)
+    pub fn lock(&self) -> MutexGuard<'_, Board> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// It leaves out what changes by itself: ages in messages, and the time of a manager's last write.
+impl Board {
+    pub fn new(clusters: impl IntoIterator<Item = ClusterName>) -> Self {
+        let entry = |name| ClusterEntry {
+            name,
+            phase: Phase::Reading,
+            outage: None,
+        };
+        Self {
+            clusters: clusters.into_iter().map(entry).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn take_events(&mut self) -> Vec<(Option<usize>, Event)> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn phase(&self, cluster: usize) -> Phase {
+        self.clusters[cluster].phase
+    }
+
+    pub fn has_cluster_in(&self, phase: Phase) -> bool {
+        self.clusters.iter().any(|cluster| cluster.phase == phase)
+    }
+
+    /// One cluster that is down does not make the watch of the others useless.
+    pub fn is_watching(&self) -> bool {
+        self.is_ready && self.has_cluster_in(Phase::Watching)
+    }
+
+    /// The `error` says why the cluster is down.
+    pub fn set_phase(&mut self, index: usize, phase: Phase, mut error: Option<Error>) {
+        let cluster = &mut self.clusters[index];
+        if cluster.outage.is_none() && self.releases.keys().any(|key| key.cluster == index) {
+            error = None;
+        }
+        cluster.phase = phase;
+        let earlier = std::mem::replace(&mut cluster.outage, error);
+        if self.is_ready
+            && earlier.as_ref().map(|error| error.code)
+                != cluster.outage.as_ref().map(|error| error.code)
+        {
+            self.announce_cluster(index);
+        }
+    }
+
+    /// Makes the event `ready`, and one for each cluster and release that is not in sync.
+    pub fn become_ready(&mut self) {
+        self.is_ready = true;
+        let installed = self
+            .releases
+            .values()
+            .filter(|entry| !entry.watched.is_absent());
+        self.events
+            .push((None, Event::ready(installed.count(), Timestamp::now())));
+        for index in 0..self.clusters.len() {
+            let cluster = &mut self.clusters[index];
+            if cluster.phase == Phase::Reading {
+                cluster.outage = Some(Error::new(Code::UnknownObjects, "it has not been read yet"));
+            }
+            if cluster.outage.is_some() {
+                self.announce_cluster(index);
+            }
+        }
+        for key in self.releases.keys().cloned().collect::<Vec<_>>() {
+            self.announce(&key);
+        }
+    }
+
+    pub fn set_verdict(&mut self, key: &ReleaseKey, release: Release) {
+        self.store(key, release, false);
+        self.announce(key);
+    }
+
+    pub fn set_unknown(&mut self, key: &ReleaseKey, newest: Option<&RevisionMeta>, error: &Error) {
+        self.set_verdict(key, self.unchecked(key, newest, error));
+    }
+
+    /// Helm's work on a release that was in sync is no news, and neither is work that is soon done.
+    pub fn set_pending(
+        &mut self,
+        key: &ReleaseKey,
+        newest: Option<&RevisionMeta>,
+        error: &Error,
+        is_lasting: bool,
+    ) {
+        let last_event = self.store(key, self.unchecked(key, newest, error), true);
+        if is_lasting && matches!(last_event, LastEvent::Wrong(_)) {
+            self.announce(key);
+        }
+    }
+
+    /// Whoever was told that the release is not in sync is told `why` that has ended.
+    pub fn remove(&mut self, key: &ReleaseKey, why: &str) {
+        let release = Release {
+            state: State::InSync,
+            reason: Some((&Error::new(Code::NoRelease, why)).into()),
+            ..self.outline(key)
+        };
+        let last_event = self.releases.remove(key).map(|entry| entry.last_event);
+        if matches!(last_event, Some(LastEvent::Wrong(_) | LastEvent::Pending)) {
+            self.add_event(key.cluster, EventKind::Resolved, release);
+        }
+    }
+
+    /// `release` is the result of the repair. The check that follows it says what is left.
+    pub fn note_repair(&mut self, key: &ReleaseKey, release: Release) {
+        if let Some(entry) = self.releases.get_mut(key) {
+            entry.last_event = LastEvent::Repaired;
+        }
+        let objects = release.objects.iter();
+        self.counters.repairs += objects
+            .filter(|object| object.is_touched_by_repair())
+            .count();
+        let release = self.clusters[key.cluster].name.put_on(release);
+        self.add_event(key.cluster, EventKind::Repaired, release);
+    }
+
+    /// `release` says why nothing was repaired.
+    pub fn note_failed_repair(&mut self, key: &ReleaseKey, release: Release) {
+        let Some(entry) = self.releases.get_mut(key) else {
+            return;
+        };
+        let watched = Arc::make_mut(&mut entry.watched);
+        watched.note_failed_repair(&release);
+        let release = watched.dated(self.clusters[key.cluster].name.put_on(release));
+        self.add_event(key.cluster, EventKind::Drifted, release);
+    }
+
+    pub fn overview(&self) -> Overview {
+        let releases = self
+            .releases
+            .values()
+            .map(|entry| Arc::clone(&entry.watched));
+        Overview {
+            releases: releases.collect(),
+            outages: self
+                .clusters
+                .iter()
+                .filter_map(ClusterEntry::outage)
+                .collect(),
+            is_ready: self.is_ready,
+            rules_error: self.rules_error.clone(),
+            counters: self.counters.clone(),
+        }
+    }
+
+    /// What the board knows of the release, but for what was found in it.
+    fn outline(&self, key: &ReleaseKey) -> Release {
+        let known = self.releases.get(key).map(|entry| &entry.watched.release);
+        match known {
+            Some(release) => Release {
+                objects: Vec::new(),
+                objects_checked: 0,
+                ..release.clone()
+            },
+            None => Release {
+                name: Some(key.name.clone()),
+                namespace: key.namespace.clone(),
+                storage_namespace: Some(key.namespace.clone()),
+                ..Release::default()
+            },
+        }
+    }
+
+    fn unchecked(&self, key: &ReleaseKey, newest: Option<&RevisionMeta>, error: &Error) -> Release {
+        Release {
+            revision: newest.map(|newest| newest.number),
+            status: newest.map(|newest| newest.status.clone()),
+            state: State::Unknown,
+            end_state: State::Unknown,
+            reason: Some(error.into()),
+            ..self.outline(key)
+        }
+    }
+
+    /// Returns what the last event said of the release.
+    fn store(&mut self, key: &ReleaseKey, release: Release, is_pending: bool) -> LastEvent {
+        let release = self.clusters[key.cluster].name.put_on(release);
+        let earlier = self.releases.get(key);
+        let last_event = earlier.map_or(LastEvent::InSync, |entry| entry.last_event);
+        let earlier = earlier.map(|entry| &*entry.watched);
+        let watched = Arc::new(WatchedRelease::new(
+            release,
+            is_pending,
+            earlier,
+            Timestamp::now(),
+        ));
+        self.releases.insert(
+            key.clone(),
+            ReleaseEntry {
+                watched,
+                last_event,
+            },
+        );
+        last_event
+    }
+
+    /// Makes an event if the release is not as the last one said.
+    fn announce(&mut self, key: &ReleaseKey) {
+        let (Some(entry), true) = (self.releases.get_mut(key), self.is_ready) else {
+            return;
+        };
+        let release = &entry.watched.release;
+        let (kind, event) = match release.state {
+            _ if entry.watched.is_pending => (EventKind::Pending, LastEvent::Pending),
+            State::InSync => (EventKind::Resolved, LastEvent::InSync),
+            State::Drifted => (EventKind::Drifted, LastEvent::Wrong(what_is_wrong(release))),
+            State::Unknown => (EventKind::Unknown, LastEvent::Wrong(what_is_wrong(release))),
+        };
+        let earlier = std::mem::replace(&mut entry.last_event, event);
+        if earlier != event && (earlier, event) != (LastEvent::Repaired, LastEvent::InSync) {
+            let release = entry.watched.dated(release.clone());
+            self.add_event(key.cluster, kind, release);
+        }
+    }
+
+    fn announce_cluster(&mut self, index: usize) {
+        let ClusterEntry { name, outage, .. } = &self.clusters[index];
+        let kind = if outage.is_some() {
+            EventKind::Unknown
+        } else {
+            EventKind::Resolved
+        };
+        self.add_event(index, kind, name.to_entry(outage.as_ref()));
+    }
+
+    fn add_event(&mut self, cluster: usize, kind: EventKind, release: Release) {
+        *self.counters.events.entry(kind).or_default() += 1;
+        let event = Event::about(kind, release, Timestamp::now());
+        self.events.push((Some(cluster), event));
+    }
+}
+
+impl ClusterEntry {
+    fn outage(&self) -> Option<Outage> {
+        Some(Outage {
+            cluster: self.name.clone(),
+            error: self.outage.clone()?,
+        })
+    }
+}
+
+/// The fingerprint leaves out what changes by itself: ages in messages, and the time of a manager's last write.
 /// That time is all that tells one hidden value from the next.
 fn what_is_wrong(release: &Release) -> u64 {
     let of_object = |object: &Object| {

@@ -1,6 +1,6 @@
 //! The watch of one cluster: takes in what changes, and carries out each tracker's next step.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,18 +10,17 @@ use jiff::Timestamp;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
-use super::board::ReleaseKey;
-use super::footprint::Source;
-use super::job::{self, Checkup};
+use super::board::{Phase, ReleaseKey};
+use super::footprint::{ObjectKey, Source};
+use super::job::{self, JobResult, Watched};
 use super::options::{CurrentPolicy, WatchOptions};
-use super::publisher::{Progress, Publisher};
+use super::publisher::Publisher;
 use super::slots::Slots;
 use super::sources::{Message, Sources};
-use super::tracker::{Allowed, Coverage, Coverages, MAX_PENDING, Record, Step, Task, Tracker};
-use crate::helm::RevisionMeta;
+use super::tracker::{Allowed, Coverage, Coverages, MAX_PENDING, NextStep, Record, Task, Tracker};
+use crate::client::POLL_INTERVAL;
 use crate::live::Cluster;
-use crate::model::{Code, Error, State};
-use crate::report::{EventKind, Release};
+use crate::model::{Code, Error};
 
 /// What is known of the cluster's APIs is used for this long. No WATCH tells of a new CRD, whose
 /// objects may excuse what would be drift.
@@ -33,7 +32,8 @@ pub struct ClusterWatch<'a> {
     pub cluster: &'a Cluster,
     /// Its place among the targets.
     pub index: usize,
-    pub is_one_of_many: bool,
+    /// The name of its context, if it is one of several.
+    pub name: Option<&'a str>,
     pub options: &'a WatchOptions,
     pub publisher: &'a Publisher<'a>,
     pub policy: watch::Receiver<CurrentPolicy>,
@@ -43,47 +43,67 @@ struct Running<'a> {
     watch: ClusterWatch<'a>,
     sources: Sources,
     trackers: BTreeMap<ReleaseKey, Tracker>,
-    /// Every release has had its first check.
+    /// The releases that were asked for by name, and are not there.
+    absent: BTreeSet<&'a str>,
+    /// When objects last changed, back to the start of the oldest check that is under way. A check
+    /// may find that its release depends on them.
+    recent_changes: HashMap<ObjectKey, Instant>,
+    /// Every release has had its first verdict.
     is_read: bool,
+    /// Why nothing more is done in this cluster.
+    replaced: Option<Error>,
     has_unneeded_sources: bool,
     slots: Slots,
     apis_read_at: Instant,
 }
 
 impl ClusterWatch<'_> {
-    /// Ends when the run is cancelled. Fails if the only cluster refuses the user from the start.
+    /// Ends when the run is cancelled. Fails if the only cluster refuses the user from the start,
+    /// or is replaced by another.
     pub async fn run(self) -> Result<(), Error> {
-        let (cluster, options) = (self.cluster, self.options);
+        let (cluster, options, began) = (self.cluster, self.options, Instant::now());
+        cluster.client().follow_authority_rotation();
         let (sender, mut messages) = mpsc::unbounded_channel();
         let records = Source {
             resource: options.driver.resource(),
-            namespace: (!options.selection.is_in_all_namespaces)
-                .then(|| cluster.namespace().to_owned()),
+            namespace: self.namespace().map(str::to_owned),
         };
         let mut running = Running {
             sources: Sources::new(cluster.client(), records, sender),
             watch: self,
             trackers: BTreeMap::new(),
+            absent: BTreeSet::new(),
+            recent_changes: HashMap::new(),
             is_read: false,
+            replaced: None,
             has_unneeded_sources: false,
             slots: Slots::default(),
-            apis_read_at: Instant::now(),
+            apis_read_at: began,
         };
         let mut jobs = FuturesUnordered::new();
         loop {
             let (tasks, wake_at) = running.advance()?;
             for (key, task) in tasks {
                 let policy = Rc::clone(&running.watch.policy.borrow().policy);
-                let refusals = running.sources.refusals();
+                let watched = Watched {
+                    sources: running.sources.settled(),
+                    refusals: running.sources.refusals(),
+                    shares_listings: task.is_first && !running.is_read,
+                };
+                let reads_since = if watched.shares_listings {
+                    began
+                } else {
+                    Instant::now()
+                };
                 jobs.push(Box::pin(async move {
-                    let checkup = job::run(cluster, options, policy, &task, refusals).await;
-                    (key, task, checkup)
+                    let result = job::run(cluster, options, policy, &task, watched).await;
+                    (key, task, reads_since, result)
                 }));
             }
             tokio::select! {
                 biased;
                 _ = cluster.client().cancellation().cancelled() => break,
-                Some((key, task, checkup)) = jobs.next() => running.finish(&key, &task, checkup),
+                Some((key, task, since, result)) = jobs.next() => running.finish(&key, &task, since, result),
                 Some(message) = messages.recv() => running.receive(message),
                 () = running.watch.publisher.has_become_ready.notified() => {}
                 Ok(()) = running.watch.policy.changed() => running.survey_again(|_| true),
@@ -93,87 +113,71 @@ impl ClusterWatch<'_> {
                 running.receive(message);
             }
         }
-        // A repair that has begun is finished and told of.
-        while let Some((key, task, checkup)) = jobs.next().await {
-            running.finish(&key, &task, checkup);
+        // A repair that has begun is finished and reported.
+        while let Some((key, task, since, result)) = jobs.next().await {
+            running.finish(&key, &task, since, result);
         }
         Ok(())
     }
 
-    fn context(&self) -> Option<String> {
-        self.cluster.client().endpoint().context.clone()
+    /// `None` for all of them.
+    fn namespace(&self) -> Option<&str> {
+        (!self.options.selection.is_in_all_namespaces).then(|| self.cluster.namespace())
     }
 
-    fn named(&self, release: Release) -> Release {
-        Release {
-            cluster: self.context(),
-            names_cluster: self.is_one_of_many,
-            ..release
+    /// Where the board has a release that was asked for by name, and is not there.
+    fn key_of_absent(&self, name: &str) -> ReleaseKey {
+        ReleaseKey {
+            cluster: self.index,
+            namespace: self.namespace().unwrap_or("*").to_owned(),
+            name: name.to_owned(),
         }
     }
 
     fn warn(&self, text: &str) {
-        match self.context().filter(|_| self.is_one_of_many) {
+        match self.name {
             Some(name) => self.publisher.warn_once(&format!("{name}: {text}")),
             None => self.publisher.warn_once(text),
         }
     }
-
-    fn give_up(&self, key: &ReleaseKey, newest: Option<&RevisionMeta>, error: &Error) {
-        self.publisher.change(key, |board, now| {
-            let ReleaseKey {
-                namespace, name, ..
-            } = key.clone();
-            let outline = board.outline(key).unwrap_or_else(|| Release {
-                name: Some(name),
-                storage_namespace: Some(namespace.clone()),
-                namespace,
-                ..Release::default()
-            });
-            let release = Release {
-                revision: newest.map(|newest| newest.number),
-                status: newest.map(|newest| newest.status.clone()),
-                state: State::Unknown,
-                end_state: State::Unknown,
-                reason: Some(error.into()),
-                ..outline
-            };
-            board.update(key, self.named(release), now)
-        });
-    }
 }
 
-impl Running<'_> {
+impl<'a> Running<'a> {
     /// Returns the tasks to begin, and when to look again if nothing happens.
     fn advance(&mut self) -> Result<(Tasks, Option<Instant>), Error> {
         let (watch, now) = (&self.watch, Instant::now());
-        let records = self.sources.coverage_of_records(now);
-        let may_repair =
-            !watch.policy.borrow().is_outdated && watch.publisher.board.borrow().is_ready;
-        let (mut tasks, mut wake_at) = (Vec::new(), self.sources.next_loss(now));
-        let room = self.slots.free(now);
-        let is_all_covered = self.sources.are_all_established();
+        let (publisher, selection) = (watch.publisher, &watch.options.selection);
+        let records = match &self.replaced {
+            Some(error) => Coverage::Lost(error.clone()),
+            None => self.sources.coverage_of_records(now),
+        };
+        let absent = self.absent_names();
+        let may_repair = watch.policy.borrow().error.is_none() && publisher.board().is_ready;
+        // A first check that began now would likely need a source that is starting.
+        let starting_until = if self.is_read {
+            None
+        } else {
+            self.sources.starting_until(now)
+        };
+        let mut wake_at = earliest(self.sources.next_loss(now), starting_until);
+        let (mut tasks, room) = (Vec::new(), self.slots.free(now));
+        let is_all_covered = self.sources.are_all_settled();
         for (key, tracker) in &mut self.trackers {
-            let objects = if is_all_covered {
-                Coverage::Complete
-            } else {
-                self.sources.coverage_of(&tracker.footprint.sources, now)
+            let coverages = Coverages {
+                records: records.clone(),
+                objects: if is_all_covered {
+                    Coverage::Complete
+                } else {
+                    self.sources.coverage_of(&tracker.footprint.sources, now)
+                },
             };
             let may = Allowed {
-                run: tasks.len() < room,
+                run: tasks.len() < room && !(starting_until.is_some() && tracker.is_unchecked()),
                 repair: may_repair,
             };
-            match tracker.next_step(
-                &watch.options.selection,
-                Coverages {
-                    records: records.clone(),
-                    objects,
-                },
-                may,
-                now,
-            ) {
-                Step::Wait(until) => wake_at = wake_at.into_iter().chain(until).min(),
-                Step::Run(task) => {
+            match tracker.next_step(selection, coverages, may, now) {
+                NextStep::Wait(until) => wake_at = earliest(wake_at, until),
+                NextStep::Run(task) => {
                     let is_about_change =
                         task.suspects.is_some() && now > self.apis_read_at + API_MEMORY;
                     if is_about_change || tracker.is_retrying() || !task.to_repair.is_empty() {
@@ -183,87 +187,121 @@ impl Running<'_> {
                     self.slots.take(key, now);
                     tasks.push((key.clone(), *task));
                 }
-                Step::GiveUp(error) => watch.give_up(key, tracker.newest(), &error),
-                Step::Forget => {
-                    let why = Error::new(Code::NoRelease, "is uninstalled, or no longer selected");
-                    watch
-                        .publisher
-                        .change(key, |board, now| board.remove(key, Some(&why), now));
+                NextStep::Pending {
+                    error,
+                    is_lasting,
+                    until,
+                } => {
+                    wake_at = earliest(wake_at, Some(until));
+                    publisher.change(|board| {
+                        board.set_pending(key, tracker.newest(), &error, is_lasting);
+                    });
+                }
+                NextStep::GiveUp(error) => {
+                    publisher.change(|board| board.set_unknown(key, tracker.newest(), &error));
+                }
+                NextStep::Forget => {
+                    if !absent.contains(&*key.name) || *key != watch.key_of_absent(&key.name) {
+                        publisher.change(|board| {
+                            board.remove(key, "is uninstalled, or no longer selected");
+                        });
+                    }
                     self.has_unneeded_sources = true;
                 }
             }
         }
-        if std::mem::take(&mut self.has_unneeded_sources) {
-            self.trackers.retain(|_, tracker| !tracker.is_gone());
-            self.sources.keep_only(
-                &self
-                    .trackers
-                    .values()
-                    .flat_map(|tracker| &tracker.footprint.sources)
-                    .collect(),
-            );
-        }
-        self.report_progress(records)?;
-        Ok((
-            tasks,
-            wake_at.into_iter().chain(self.slots.next_free(now)).min(),
-        ))
+        self.report_absent(absent, &records);
+        self.let_go_of_the_unneeded();
+        self.report_phase(records)?;
+        Ok((tasks, earliest(wake_at, self.slots.next_free(now))))
     }
 
-    fn report_progress(&mut self, records: Coverage) -> Result<(), Error> {
+    /// A check that is under way may rely on any source, and on any change since its start.
+    fn let_go_of_the_unneeded(&mut self) {
+        if !self.is_read {
+            return;
+        }
+        if let Some(oldest) = self.slots.oldest() {
+            self.recent_changes.retain(|_, time| *time >= oldest);
+            return;
+        }
+        self.recent_changes = HashMap::new();
+        if std::mem::take(&mut self.has_unneeded_sources) {
+            self.trackers.retain(|_, tracker| !tracker.is_gone());
+            let trackers = self.trackers.values();
+            let needed = trackers.flat_map(|tracker| &tracker.footprint.sources);
+            self.sources.keep_only(&needed.collect());
+        }
+    }
+
+    fn absent_names(&self) -> BTreeSet<&'a str> {
+        let is_installed = |name: &str| {
+            let mut revisions = self.trackers.values().filter_map(Tracker::newest);
+            revisions.any(|newest| newest.release == name && !newest.is_uninstalled())
+        };
+        let names = self.watch.options.selection.names.iter();
+        names
+            .map(String::as_str)
+            .filter(|name| !is_installed(name))
+            .collect()
+    }
+
+    /// A release that was asked for by name is unknown while it is not there, as it is for `check`.
+    fn report_absent(&mut self, absent: BTreeSet<&'a str>, records: &Coverage) {
+        if !matches!(records, Coverage::Complete) {
+            return;
+        }
         let (watch, publisher) = (&self.watch, self.watch.publisher);
-        let key = ReleaseKey::of_cluster(watch.index);
-        let is_down = publisher.progress.borrow()[watch.index] == Progress::Down;
+        for name in absent.difference(&self.absent) {
+            let error = Error::new(Code::NoRelease, format!("there is no release \"{name}\""));
+            if !self.is_read {
+                watch.warn(&format!("{error} yet"));
+            }
+            publisher.change(|board| board.set_unknown(&watch.key_of_absent(name), None, &error));
+        }
+        for name in self.absent.difference(&absent) {
+            let key = watch.key_of_absent(name);
+            // Otherwise the release's own verdict takes the place.
+            if self.trackers.get(&key).is_none_or(Tracker::is_forgotten) {
+                publisher.change(|board| board.remove(&key, "is installed"));
+            }
+        }
+        self.absent = absent;
+    }
+
+    fn report_phase(&mut self, records: Coverage) -> Result<(), Error> {
+        let (watch, publisher) = (&self.watch, self.watch.publisher);
+        let phase = publisher.board().phase(watch.index);
         match records {
-            Coverage::Lost(error) if !is_down => {
-                if !self.is_read
-                    && !watch.is_one_of_many
-                    && [Code::Forbidden, Code::Unauthorized].contains(&error.code)
+            Coverage::Lost(error) => {
+                let is_refused = [Code::Forbidden, Code::Unauthorized].contains(&error.code);
+                if watch.name.is_none()
+                    && (self.replaced.is_some() || (is_refused && !self.is_read))
                 {
                     return Err(error);
                 }
-                if !publisher.board.borrow().is_ready {
-                    watch.warn(&format!("{error}; trying again"));
+                if phase != Phase::Down {
+                    if !publisher.board().is_ready {
+                        watch.warn(&format!("{error}; trying again"));
+                    }
+                    publisher.set_phase(watch.index, Phase::Down, Some(error));
                 }
-                // Otherwise its releases say so themselves.
-                if self.trackers.values().all(Tracker::is_forgotten) {
-                    let release = watch.named(Release::of_cluster(None, (&error).into()));
-                    publisher.change(&key, |board, now| board.update(&key, release, now));
-                }
-                publisher.set_progress(watch.index, Progress::Down);
             }
             Coverage::Complete if self.is_read || self.trackers.values().all(Tracker::is_read) => {
                 if !std::mem::replace(&mut self.is_read, true) {
-                    self.warn_of_absent_releases();
+                    // It frees what is left of the shared listings.
+                    watch.cluster.expect_releases(None, 0);
+                    if self.absent.is_empty() && self.trackers.values().all(Tracker::is_forgotten) {
+                        watch.warn("there is no release to watch yet; -n and -A look elsewhere");
+                    }
                 }
-                publisher.change(&key, |board, now| board.remove(&key, None, now));
-                publisher.set_progress(watch.index, Progress::Watching);
+                if phase != Phase::Watching {
+                    publisher.set_phase(watch.index, Phase::Watching, None);
+                }
             }
             _ => {}
         }
         Ok(())
-    }
-
-    fn warn_of_absent_releases(&self) {
-        let selection = &self.watch.options.selection;
-        let selected = self
-            .trackers
-            .values()
-            .filter_map(Tracker::newest)
-            .filter(|newest| selection.selects(newest));
-        let selected: HashSet<_> = selected.map(|newest| &newest.release).collect();
-        for name in selection
-            .names
-            .iter()
-            .filter(|name| !selected.contains(name))
-        {
-            self.watch
-                .warn(&format!("there is no release \"{name}\" yet"));
-        }
-        if selected.is_empty() && selection.names.is_empty() {
-            self.watch
-                .warn("there is no release to watch yet; -n and -A look elsewhere");
-        }
     }
 
     fn receive(&mut self, message: Message) {
@@ -271,7 +309,19 @@ impl Running<'_> {
         match message {
             Message::Records(records) => {
                 self.sources.note_records_listed();
-                self.replace_records(records, now);
+                if self.watch.cluster.client().take_authority_rotation() {
+                    self.verify_cluster(&records);
+                }
+                if self.replaced.is_none() {
+                    self.replace_records(records, now);
+                }
+            }
+            _ if self.replaced.is_some() => {}
+            Message::Polling(plural, reason) => {
+                let seconds = POLL_INTERVAL.as_secs();
+                self.watch.warn(&format!(
+                    "{plural} are polled every {seconds} seconds: {reason}"
+                ));
             }
             Message::RecordApplied(record) => {
                 self.edit_records(self.key_of(&record), now, |records| {
@@ -285,15 +335,15 @@ impl Running<'_> {
                 });
             }
             Message::Changed(keys) => {
+                self.recent_changes.extend(keys.map(|key| (key, now)));
                 for tracker in self.trackers.values_mut() {
                     tracker.note_change(keys, now);
                 }
             }
             Message::Health(source, outcome) => {
                 // Its CRD is gone, or serves another version now. A check finds out which.
-                if let Some(source) = source
-                    .as_ref()
-                    .filter(|_| outcome.as_ref().is_err_and(|error| error.has_code(404)))
+                if let Some(source) = &source
+                    && outcome.as_ref().is_err_and(|error| error.has_code(404))
                 {
                     self.watch.cluster.invalidate();
                     self.survey_again(|tracker| tracker.footprint.sources.contains(source));
@@ -307,6 +357,20 @@ impl Running<'_> {
         }
     }
 
+    /// Two clusters may take turns at one address and under one context, such as at the end of a
+    /// tunnel. The one that was chosen still has some of its records after a new certificate authority.
+    fn verify_cluster(&mut self, listed: &[Record]) {
+        let known = self.trackers.values().flat_map(Tracker::records);
+        let known: BTreeSet<_> = known.map(|record| &record.uid).collect();
+        if !known.is_empty() && !listed.iter().any(|record| known.contains(&record.uid)) {
+            let message = "the server has another certificate authority and other releases now, so it is another cluster";
+            self.replaced = Some(
+                Error::new(Code::Configuration, message)
+                    .with_hint("start the watch again if that is meant"),
+            );
+        }
+    }
+
     fn key_of(&self, Record { meta, .. }: &Record) -> ReleaseKey {
         ReleaseKey {
             cluster: self.watch.index,
@@ -316,6 +380,7 @@ impl Running<'_> {
     }
 
     fn replace_records(&mut self, records: Vec<Record>, now: Instant) {
+        let is_first_list = !self.is_read && self.trackers.is_empty();
         let mut by_release: BTreeMap<_, Vec<_>> = self
             .trackers
             .keys()
@@ -340,6 +405,13 @@ impl Running<'_> {
                 .unwrap_or(now);
             self.edit_records(key, at, |records| *records = listed);
         }
+        if is_first_list {
+            let revisions = self.trackers.values().filter_map(Tracker::newest);
+            let selected = revisions.filter(|newest| self.watch.options.selection.selects(newest));
+            self.watch
+                .cluster
+                .expect_releases(self.watch.namespace(), selected.count());
+        }
     }
 
     fn edit_records(&mut self, key: ReleaseKey, at: Instant, edit: impl FnOnce(&mut Vec<Record>)) {
@@ -361,7 +433,14 @@ impl Running<'_> {
         }
     }
 
-    fn finish(&mut self, key: &ReleaseKey, task: &Task, checkup: Option<Checkup>) {
+    /// The job's objects were read at `reads_since` or later.
+    fn finish(
+        &mut self,
+        key: &ReleaseKey,
+        task: &Task,
+        reads_since: Instant,
+        result: Option<JobResult>,
+    ) {
         let (watch, now) = (&self.watch, Instant::now());
         self.slots.release(key);
         let Some(tracker) = self.trackers.get_mut(key) else {
@@ -370,48 +449,49 @@ impl Running<'_> {
         let fix_after = watch.options.fix.as_ref().map(|fix| fix.after);
         // A check that was cut off says nothing.
         let is_cut_off = watch.cluster.client().cancellation().reason().is_some();
-        let Some(Checkup {
-            release,
-            warnings,
-            observation,
-            reverted,
-            rewritten,
-            secrets,
-        }) = checkup.filter(|checkup| !is_cut_off || !checkup.reverted.is_empty())
-        else {
+        let Some(mut job) = result.filter(|job| !is_cut_off || !job.reverted.is_empty()) else {
             tracker.finish(task, None, fix_after, now);
             return;
         };
-        tracker.secrets = secrets;
-        let (release, is_repair) = (watch.named(release), !task.to_repair.is_empty());
+        tracker.secrets = job.secrets;
+        let is_repair = !task.to_repair.is_empty();
         let has_failed_anew = is_repair && {
-            let tried = &task.to_repair & &observation.repairable;
-            tracker.repairs.retry_soon(&(&tried & &rewritten), now);
+            let tried = &task.to_repair & &job.observation.repairable;
+            tracker.repairs.retry_soon(&(&tried & &job.rewritten), now);
             tracker
                 .repairs
-                .record(&(&tried - &rewritten), &reverted, now)
+                .record(&(&tried - &job.rewritten), &job.reverted, now)
         };
-        self.has_unneeded_sources |= !tracker
-            .footprint
-            .sources
-            .is_subset(&observation.footprint.sources);
-        let is_verdict = tracker.finish(task, Some(observation), fix_after, now);
+        let (old, new) = (&tracker.footprint, &job.observation.footprint);
+        self.has_unneeded_sources |= !old.sources.is_subset(&new.sources);
+        // The tracker has noted the changes of its old footprint alone.
+        let has_changed = |key| {
+            self.recent_changes
+                .get(key)
+                .is_some_and(|time| *time >= reads_since)
+        };
+        if new.keys.difference(&old.keys).any(has_changed) {
+            job.observation.was_watched = false;
+        }
+        let is_verdict = tracker.finish(task, Some(job.observation), fix_after, now);
         for source in &tracker.footprint.sources {
             self.sources.start(source);
         }
-        for text in warnings.iter().filter(|_| is_verdict || is_repair) {
-            watch.warn(text);
+        if is_verdict || is_repair {
+            job.warnings.iter().for_each(|text| watch.warn(text));
         }
-        watch.publisher.change(key, |board, now| {
-            if !reverted.is_empty() {
-                Some(board.note_repair(key, release, now))
+        watch.publisher.change(|board| {
+            if !job.reverted.is_empty() {
+                board.note_repair(key, job.release);
             } else if has_failed_anew {
-                Some(board.event(EventKind::Drifted, release, now))
+                board.note_failed_repair(key, job.release);
             } else if is_verdict {
-                board.update(key, release, now)
-            } else {
-                None
+                board.set_verdict(key, job.release);
             }
         });
     }
+}
+
+fn earliest(a: Option<Instant>, b: Option<Instant>) -> Option<Instant> {
+    a.into_iter().chain(b).min()
 }

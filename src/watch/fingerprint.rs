@@ -42,7 +42,7 @@ const STATUS_ANNOTATIONS: &[&str] = &[
 
 /// What shows that an object has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sign {
+pub enum ChangeSignal {
     ResourceVersion,
     /// Its `generation` and the rest of its metadata.
     Metadata,
@@ -50,7 +50,7 @@ pub enum Sign {
     Content,
 }
 
-impl Sign {
+impl ChangeSignal {
     pub fn of(resource: &Resource) -> Self {
         let group = group_of(&resource.api_version);
         let is_in = |table: &[(&str, &str)]| {

@@ -17,16 +17,16 @@ pub struct Source {
 /// Names an object, or all those of one resource in a namespace. A hash keeps memory small, and the
 /// worst that a collision could cost is a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(u64);
+pub struct ObjectKey(u64);
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub sources: HashSet<Source>,
     /// The declared objects, and the lists that were consulted, such as that of the autoscalers.
-    pub keys: HashSet<Key>,
+    pub keys: HashSet<ObjectKey>,
 }
 
-impl Key {
+impl ObjectKey {
     pub fn of(resource: &Resource, namespace: Option<&str>, name: Option<&str>) -> Self {
         Self(hash(&(
             &resource.api_version,
@@ -47,8 +47,24 @@ impl Key {
     }
 }
 
-impl Footprint {
+impl Source {
     /// With `is_cluster_wide` one WATCH serves all namespaces. That takes more rights.
+    pub fn of(resource: &Resource, namespace: Option<&str>, is_cluster_wide: bool) -> Self {
+        Self {
+            resource: Resource {
+                short_names: Vec::new(),
+                ..resource.clone()
+            },
+            namespace: if is_cluster_wide {
+                None
+            } else {
+                namespace.map(str::to_owned)
+            },
+        }
+    }
+}
+
+impl Footprint {
     pub fn new<'a>(
         objects: impl Iterator<Item = &'a DesiredObject>,
         lists: &[(Resource, String)],
@@ -56,14 +72,12 @@ impl Footprint {
     ) -> Self {
         let mut footprint = Self::default();
         let mut add = |resource: &Resource, namespace: Option<&str>, name| {
-            footprint.keys.insert(Key::of(resource, namespace, name));
-            footprint.sources.insert(Source {
-                resource: Resource {
-                    short_names: Vec::new(),
-                    ..resource.clone()
-                },
-                namespace: namespace.filter(|_| !is_cluster_wide).map(str::to_owned),
-            });
+            footprint
+                .keys
+                .insert(ObjectKey::of(resource, namespace, name));
+            footprint
+                .sources
+                .insert(Source::of(resource, namespace, is_cluster_wide));
         };
         for object in objects {
             if let Some(resource) = object.resource() {

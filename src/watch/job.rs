@@ -1,5 +1,6 @@
 //! One check of one release, and perhaps its repair, by the very code of `check` and `fix`.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
 use super::fingerprint::hash;
-use super::footprint::{Footprint, Key, Source};
+use super::footprint::{Footprint, ObjectKey, Source};
 use super::options::WatchOptions;
 use super::repair_schedule::{Edit, MAX_REPAIRS, Place};
 use super::tracker::{Observation, Task};
@@ -24,7 +25,7 @@ use crate::repair::{DriftSelection, RepairOptions, repair_release};
 use crate::report::{Collector, Goal, Release};
 use crate::verdict::Finding;
 
-pub struct Checkup {
+pub struct JobResult {
     pub release: Release,
     pub warnings: Vec<String>,
     pub observation: Observation,
@@ -34,27 +35,56 @@ pub struct Checkup {
     pub secrets: SecretValues,
 }
 
-/// `None` if Helm has changed the release since the task was made. A release that depends on one of
-/// the `refusals` is unknown, with the drift that can be seen.
+/// What was being watched when a job began.
+pub struct Watched {
+    pub sources: Rc<HashSet<Source>>,
+    /// A release that depends on one of these is unknown, with the drift that can be seen.
+    pub refusals: Vec<(Source, Error)>,
+    /// The job may use the listings that the first checks of all releases share.
+    pub shares_listings: bool,
+}
+
+/// `None` if Helm has changed the release since the task was made.
 pub async fn run(
     cluster: &Cluster,
     options: &WatchOptions,
     policy: Rc<Policy>,
     task: &Task,
-    refusals: Vec<(Source, Error)>,
-) -> Option<Checkup> {
-    let (cluster, progress) = (cluster.with_no_objects_read(), Progress::default());
-    // A Secret's live values are needed to mask their copies.
-    let is_unchanged = |object: &DesiredObject| {
-        let suspects = task.suspects.as_ref().filter(|_| !object.id().is_secret());
-        suspects
-            .zip(Key::of_object(object))
-            .is_some_and(|(suspects, key)| !suspects.contains(&key))
+    watched: Watched,
+) -> Option<JobResult> {
+    let cluster = if watched.shares_listings {
+        cluster.with_shared_listings()
+    } else {
+        cluster.with_no_objects_read()
+    };
+    let (progress, has_skipped) = (Progress::default(), Cell::new(false));
+    let needs_no_reading = |object: &DesiredObject| {
+        let Some((resource, key)) = object.resource().zip(ObjectKey::of_object(object)) else {
+            return false;
+        };
+        // The verdict on an object that is not watched yet would not count, and a shared listing
+        // of its kind must not begin before the WATCH does.
+        if task.is_first {
+            let namespace = object.id().namespace.as_deref();
+            let source = Source::of(resource, namespace, options.selection.is_in_all_namespaces);
+            if !watched.sources.contains(&source) {
+                has_skipped.set(true);
+                return true;
+            }
+        }
+        // A Secret's live values are needed to mask their copies.
+        let suspects = task.suspects.as_ref();
+        !object.id().is_secret() && suspects.is_some_and(|suspects| !suspects.contains(&key))
     };
     let session = Session {
-        is_unchanged: &is_unchanged,
+        is_unchanged: &needs_no_reading,
         ..Session::new(&cluster, options.driver, &policy, &progress)
     };
+    if watched.shares_listings && options.selection.labels.is_none() {
+        session
+            .storage
+            .expect(std::slice::from_ref(&task.revision), 1);
+    }
     let is_repair = !task.to_repair.is_empty();
     let mut checked = check::check_release(&session, task.revision.clone(), is_repair).await?;
     checked
@@ -62,20 +92,21 @@ pub async fn run(
         .as_ref()
         .filter(|newest| newest.is_same(&task.revision))?;
     let footprint = footprint(&checked, &session, options);
-    let refusal = refusals
+    let refusal = watched
+        .refusals
         .into_iter()
         .filter(|(source, _)| footprint.sources.contains(source))
         .map(|(_, error)| error)
         .min_by_key(ToString::to_string);
     checked.error = checked.error.or(refusal);
-    let observation = observe(&checked, footprint);
-    let mut findings = Collector::new(options.shows_secrets);
-    if let Some(fix) = options
-        .fix
-        .as_ref()
-        .filter(|_| is_repair && checked.error.is_none())
+    let was_watched = !has_skipped.get() && footprint.sources.is_subset(&watched.sources);
+    let observation = observe(&checked, footprint, was_watched);
+    let mut collector = Collector::new(options.shows_secrets);
+    if let Some(fix) = &options.fix
+        && is_repair
+        && checked.error.is_none()
     {
-        findings.set_goal(Goal::Chosen);
+        collector.set_goal(Goal::Chosen);
         Box::pin(repair(&session, &mut checked, &task.to_repair, &fix.repair)).await;
     }
     let reverted = checked.objects.iter().flat_map(reverted_edits).collect();
@@ -100,10 +131,10 @@ pub async fn run(
     if result.state == State::Unknown {
         result.secrets.extend(task.secrets.clone());
     }
-    findings.add(&result);
-    Some(Checkup {
-        warnings: findings.warnings(),
-        release: findings.releases.pop()?,
+    collector.add(&result);
+    Some(JobResult {
+        warnings: collector.warnings(),
+        release: collector.releases.pop()?,
         observation,
         reverted,
         rewritten,
@@ -126,7 +157,7 @@ fn footprint(checked: &Checked, session: &Session<'_>, options: &WatchOptions) -
     )
 }
 
-fn observe(checked: &Checked, footprint: Footprint) -> Observation {
+fn observe(checked: &Checked, footprint: Footprint, was_watched: bool) -> Observation {
     let objects = || checked.objects.iter();
     let has_passing_error = checked
         .error
@@ -144,14 +175,15 @@ fn observe(checked: &Checked, footprint: Footprint) -> Observation {
     };
     Observation {
         footprint,
+        was_watched,
         notable: objects()
             .filter(|object| object.is_notable())
-            .filter_map(|object| Key::of_object(&object.desired))
+            .filter_map(|object| ObjectKey::of_object(&object.desired))
             .collect(),
-        repairable: objects()
-            .filter(|_| checked.error.is_none())
-            .flat_map(repairable_edits)
-            .collect(),
+        repairable: match checked.error {
+            None => objects().flat_map(repairable_edits).collect(),
+            Some(_) => HashSet::new(),
+        },
         needs_retry: has_passing_error
             || objects().any(|object| {
                 object.status.state() == State::Unknown || object.desired.resource().is_none()
@@ -209,10 +241,10 @@ fn edit_of(object: &ObjectResult, finding: &Finding) -> Edit {
     let difference = &finding.difference;
     // A program that keeps writing new values would put off its repair for ever. `kubectl scale`
     // may record no manager.
-    let value = difference
-        .live
-        .as_ref()
-        .filter(|_| matches!(finding.role, Some(Role::Person) | None));
+    let value = match finding.role {
+        Some(Role::Person) | None => difference.live.as_ref(),
+        Some(_) => None,
+    };
     Edit {
         place: (
             object.id().clone(),
@@ -281,7 +313,7 @@ fn contest(object: &ObjectResult, contested: &HashSet<Place>) -> Option<Error> {
     };
     let error = Error::new(
         Code::Contended,
-        format!("{deed}, so it is left alone after {MAX_REPAIRS} repairs in an hour"),
+        format!("{deed}, so it is left alone after {MAX_REPAIRS} repairs"),
     );
     Some(error.with_hint("stop that writer, or accept it with a rule"))
 }

@@ -44,6 +44,7 @@ fn to_kubernetes(event: &Event, driver: Driver) -> Option<(&str, Value)> {
     let (r#type, reason) = match event.kind {
         EventKind::Drifted => ("Warning", "Drifted"),
         EventKind::Unknown => ("Warning", "DriftUnknown"),
+        EventKind::Pending => ("Normal", "DriftPending"),
         EventKind::Repaired => ("Normal", "DriftRepaired"),
         EventKind::Resolved | EventKind::Ready => ("Normal", "DriftResolved"),
     };

@@ -10,6 +10,7 @@ mod fingerprint;
 mod footprint;
 mod job;
 mod kubernetes_events;
+mod notice;
 mod notify;
 mod options;
 mod publisher;
@@ -20,7 +21,8 @@ mod slots;
 mod sources;
 mod tracker;
 
-pub use self::options::{Console, CurrentPolicy, FixOptions, WatchOptions};
+pub use self::notice::NoticeFormat;
+pub use self::options::{Console, CurrentPolicy, FixOptions, Notifier, WatchOptions};
 pub use self::run::watch;
 
 #[cfg(test)]

@@ -1,125 +1,98 @@
-//! `--notify`: posts events to a webhook, with a `text` that Slack and its like display.
+//! `--notify`: posts events to a webhook, in as many posts as they need.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::options::Console;
-use crate::client::{Webhook, WebhookError};
-use crate::object::text::{count, printable};
+use super::notice::Notice;
+use super::options::{Console, Notifier};
+use crate::client::WebhookError;
 use crate::report::Event;
 
-/// What comes within this time after a post goes out as one.
+/// What comes within this time after a post goes out together. Discord, the strictest of the
+/// services, takes 30 posts a minute.
 const PAUSE_BETWEEN_POSTS: Duration = Duration::from_secs(2);
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_mins(1);
-/// A bundle has the newest events, and counts the others.
-const MAX_EVENTS: usize = 20;
-const MAX_LINE_LENGTH: usize = 600;
-/// A larger post goes without the objects, since the receiver would refuse it.
-const MAX_BODY_BYTES: usize = 128 << 10;
+/// With more waiting, only the newest notice about each release is kept.
+const MAX_WAITING: usize = 500;
 
+/// The notices that have not been taken yet, the oldest first.
 #[derive(Default)]
-pub struct Bundle {
-    events: VecDeque<Event>,
-    omitted: usize,
+pub struct Outbox {
+    pub notices: VecDeque<Notice>,
+    /// How many have given way to a newer one about the same release, since the last post.
+    pub omitted: usize,
 }
 
 /// Ends once the sender is gone and nothing is left.
 pub async fn send_all(
-    webhook: Option<&Webhook>,
+    notifier: Option<&Notifier>,
     mut events: UnboundedReceiver<Event>,
     console: &dyn Console,
 ) {
-    let Some(webhook) = webhook else { return };
-    while let Some(first) = events.recv().await {
-        let (mut bundle, mut backoff) = (Bundle::default(), FIRST_BACKOFF);
-        bundle.add(first);
-        loop {
-            while let Ok(event) = events.try_recv() {
-                bundle.add(event);
-            }
-            let Err(WebhookError {
-                cause,
-                is_final,
-                retry_after,
-            }) = webhook.post(bundle.to_json().to_string()).await
-            else {
-                break;
+    let Some(Notifier {
+        webhook,
+        format,
+        has_values,
+    }) = notifier
+    else {
+        return;
+    };
+    let notice = |event| Notice::new(event, *format, *has_values);
+    let (mut outbox, mut backoff) = (Outbox::default(), FIRST_BACKOFF);
+    loop {
+        if outbox.notices.is_empty() {
+            let Some(first) = events.recv().await else {
+                return;
             };
-            if is_final {
-                console.warn(&format!("a notice was refused, and is dropped: {cause}"));
-                break;
-            }
-            if backoff == FIRST_BACKOFF {
-                console.warn(&format!(
-                    "a notice could not be sent, and will be tried again: {cause}"
-                ));
-            }
-            tokio::time::sleep(retry_after.unwrap_or_default().clamp(backoff, MAX_BACKOFF)).await;
-            backoff = MAX_BACKOFF.min(2 * backoff);
+            outbox.notices.push_back(notice(first));
         }
+        outbox.add(std::iter::from_fn(|| events.try_recv().ok()).map(notice));
+        let (body, count) = format.post(outbox.notices.make_contiguous(), outbox.omitted);
+        match webhook.post(body.to_string()).await {
+            Ok(()) => {}
+            Err(WebhookError {
+                cause,
+                is_final: true,
+                ..
+            }) => {
+                console.warn(&format!("a notice was refused, and is dropped: {cause}"));
+            }
+            Err(WebhookError {
+                cause, retry_after, ..
+            }) => {
+                if backoff == FIRST_BACKOFF {
+                    console.warn(&format!(
+                        "a notice could not be sent, and will be tried again: {cause}"
+                    ));
+                }
+                tokio::time::sleep(retry_after.unwrap_or_default().clamp(backoff, MAX_BACKOFF))
+                    .await;
+                backoff = MAX_BACKOFF.min(2 * backoff);
+                continue;
+            }
+        }
+        outbox.notices.drain(..count);
+        (outbox.omitted, backoff) = (0, FIRST_BACKOFF);
         if !events.is_closed() {
             tokio::time::sleep(PAUSE_BETWEEN_POSTS).await;
         }
     }
 }
 
-impl Bundle {
-    pub fn add(&mut self, event: Event) {
-        self.events.push_back(event);
-        if self.events.len() > MAX_EVENTS {
-            self.events.pop_front();
-            self.omitted += 1;
+impl Outbox {
+    pub fn add(&mut self, notices: impl Iterator<Item = Notice>) {
+        self.notices.extend(notices);
+        let before = self.notices.len();
+        if before > MAX_WAITING {
+            let mut subjects = HashSet::new();
+            self.notices.make_contiguous().reverse();
+            self.notices
+                .retain(|notice| subjects.insert(notice.subject.clone()));
+            self.notices.make_contiguous().reverse();
+            self.omitted += before - self.notices.len();
         }
     }
-
-    /// One event is posted as it is, and several under `events`.
-    pub fn to_json(&self) -> Value {
-        let mut events: Vec<_> = self.events.iter().map(|event| json!(event)).collect();
-        if events
-            .iter()
-            .map(|event| event.to_string().len())
-            .sum::<usize>()
-            > MAX_BODY_BYTES
-        {
-            for event in &mut events {
-                event["release"]["objects"] = json!([]);
-            }
-        }
-        let mut lines: Vec<_> = self
-            .events
-            .iter()
-            .map(|event| format!("helm-drift: {}", inert(&event.msg)))
-            .collect();
-        lines.extend(
-            (self.omitted > 0)
-                .then(|| format!("helm-drift: and {}", count(self.omitted, "earlier event"))),
-        );
-        let mut body = match events.len() {
-            1 => events.remove(0),
-            _ => json!({"schema_version": 1, "events": events, "omitted": self.omitted}),
-        };
-        body["text"] = lines.join("\n").into();
-        body
-    }
-}
-
-/// Chat programs make mentions and links even of plain words, so a zero-width space follows each
-/// character that could begin one. Slack also wants three characters escaped.
-/// <https://docs.slack.dev/messaging/formatting-message-text#escaping>
-fn inert(text: &str) -> String {
-    let mut escaped = String::new();
-    for c in printable(text).chars().take(MAX_LINE_LENGTH) {
-        match c {
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '@' | '#' | '~' | '.' | ':' | ']' => escaped.extend([c, '\u{200b}']),
-            _ => escaped.push(c),
-        }
-    }
-    escaped.replace("\u{200b} ", " ")
 }

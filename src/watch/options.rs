@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::notice::NoticeFormat;
 use crate::check::{Policy, Selection};
 use crate::client::{ConnectionSettings, Webhook};
 use crate::helm::Driver;
@@ -21,8 +22,15 @@ pub struct WatchOptions {
     /// For the metrics and the probes.
     pub listen: Option<SocketAddr>,
     pub ui: Option<SocketAddr>,
-    pub webhook: Option<Webhook>,
+    pub notifier: Option<Notifier>,
     pub records_events: bool,
+}
+
+/// Where notices go, and what they say.
+pub struct Notifier {
+    pub webhook: Webhook,
+    pub format: NoticeFormat,
+    pub has_values: bool,
 }
 
 pub struct FixOptions {
@@ -35,9 +43,9 @@ pub struct FixOptions {
 #[derive(Clone)]
 pub struct CurrentPolicy {
     pub policy: Rc<Policy>,
-    /// A rules file has changed and cannot be read. Somebody may be trying to protect an edit with
-    /// it, so nothing is repaired meanwhile.
-    pub is_outdated: bool,
+    /// Why a rules file that has changed cannot be used. Somebody may be trying to protect an edit
+    /// with it, so nothing is repaired meanwhile.
+    pub error: Option<String>,
 }
 
 pub trait Console {

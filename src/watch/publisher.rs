@@ -2,33 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::sync::MutexGuard;
 
-use jiff::Timestamp;
 use tokio::sync::{Notify, mpsc};
 
-use super::board::{Board, ReleaseKey};
+use super::board::{Board, Phase, SharedBoard};
 use super::options::Console;
+use crate::model::Error;
 use crate::report::Event;
 
 /// Bounds the memory of what has been said.
 const MAX_WARNINGS: usize = 1000;
 
-/// How far the watch of one cluster has come.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Progress {
-    #[default]
-    Reading,
-    Watching,
-    /// Its records cannot be watched.
-    Down,
-}
-
 pub struct Publisher<'a> {
-    pub board: RefCell<Board>,
+    pub board: SharedBoard,
     pub console: &'a dyn Console,
-    /// For each cluster.
-    pub progress: RefCell<Vec<Progress>>,
-    pub has_progressed: Notify,
+    pub has_new_phase: Notify,
     pub has_become_ready: Notify,
     pub notices: RefCell<Option<mpsc::UnboundedSender<Event>>>,
     /// For each cluster. What does not fit in is dropped, as Kubernetes itself does with Events.
@@ -37,46 +26,32 @@ pub struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
-    /// The board is changed first, so that whoever gets the event finds the metrics up to date.
-    pub fn change(
-        &self,
-        key: &ReleaseKey,
-        change: impl FnOnce(&mut Board, Timestamp) -> Option<Event>,
-    ) {
-        let event = change(&mut self.board.borrow_mut(), Timestamp::now());
-        if let Some(event) = event {
-            self.publish(Some(key), event);
+    pub fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock()
+    }
+
+    /// The board is changed first, so that whoever gets an event finds the metrics up to date.
+    pub fn change(&self, change: impl FnOnce(&mut Board)) {
+        let events = {
+            let mut board = self.board();
+            change(&mut board);
+            board.take_events()
+        };
+        for (cluster, event) in events {
+            self.console.event(&event);
+            let Some(cluster) = cluster else { continue };
+            if let Some(recorder) = self.kubernetes_events.get(cluster) {
+                let _ = recorder.try_send(event.clone());
+            }
+            if let Some(notices) = &*self.notices.borrow() {
+                let _ = notices.send(event);
+            }
         }
     }
 
-    pub fn become_ready(&self) {
-        let events = self.board.borrow_mut().become_ready(Timestamp::now());
-        for (key, event) in events {
-            self.publish(key.as_ref(), event);
-        }
-        self.has_become_ready.notify_waiters();
-    }
-
-    fn publish(&self, key: Option<&ReleaseKey>, event: Event) {
-        self.console.event(&event);
-        let Some(key) = key else { return };
-        if let Some(recorder) = self.kubernetes_events.get(key.cluster) {
-            let _ = recorder.try_send(event.clone());
-        }
-        if let Some(notices) = &*self.notices.borrow() {
-            let _ = notices.send(event);
-        }
-    }
-
-    pub fn set_progress(&self, cluster: usize, progress: Progress) {
-        if std::mem::replace(&mut self.progress.borrow_mut()[cluster], progress) != progress {
-            self.has_progressed.notify_one();
-        }
-    }
-
-    /// One cluster that is down does not make the watch of the others useless.
-    pub fn is_ready(&self) -> bool {
-        self.board.borrow().is_ready && self.progress.borrow().contains(&Progress::Watching)
+    pub fn set_phase(&self, cluster: usize, phase: Phase, error: Option<Error>) {
+        self.change(|board| board.set_phase(cluster, phase, error));
+        self.has_new_phase.notify_one();
     }
 
     /// Every check would repeat it.

@@ -10,7 +10,7 @@ use crate::object::path::Path;
 
 /// Whoever undoes this many repairs of one field within the period means it.
 pub const MAX_REPAIRS: usize = 3;
-const PERIOD: Duration = Duration::from_hours(1);
+const MIN_PERIOD: Duration = Duration::from_hours(1);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_mins(10);
 const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_secs(1);
 
@@ -27,8 +27,9 @@ pub struct Edit {
 #[derive(Default)]
 pub struct RepairSchedule {
     drift: HashMap<Edit, Drift>,
-    /// The times of those within the period.
+    /// The times of the repairs within the `period`.
     repairs: HashMap<Place, Vec<Instant>>,
+    period: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -43,8 +44,10 @@ enum Drift {
 impl RepairSchedule {
     /// Takes in all the drift that a repair could revert now. New drift is due `after` some time.
     pub fn observe(&mut self, found: HashSet<Edit>, after: Duration, now: Instant) {
+        // With a long wait before each repair, three would never fall in one hour.
+        self.period = MIN_PERIOD.max(4 * after);
         self.repairs.retain(|_, times| {
-            times.retain(|time| now < *time + PERIOD);
+            times.retain(|time| now < *time + self.period);
             !times.is_empty()
         });
         let contested = self.contested(now);
@@ -61,7 +64,7 @@ impl RepairSchedule {
 
     /// The places that are left alone if they have drifted.
     pub fn contested(&self, now: Instant) -> HashSet<Place> {
-        let is_recent = |time: &&Instant| now < **time + PERIOD;
+        let is_recent = |time: &&Instant| now < **time + self.period;
         let exhausted = self
             .repairs
             .iter()

@@ -2,22 +2,25 @@
 
 use std::cell::RefCell;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use tokio::sync::{Notify, mpsc, watch};
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use super::board::ReleaseKey;
+use super::board::{Board, Phase, SharedBoard};
 use super::cluster_watch::ClusterWatch;
 use super::options::{Console, CurrentPolicy, WatchOptions};
-use super::publisher::{Progress, Publisher};
+use super::publisher::Publisher;
 use super::server::{self, Site};
 use super::{kubernetes_events, notify};
 use crate::client::{Cancellation, Client, Target};
 use crate::live::Cluster;
-use crate::model::{Code, Error};
-use crate::report::{Event, Invocation, Release};
+use crate::model::Error;
+use crate::report::overview::ClusterName;
+use crate::report::{Event, Invocation};
 
 /// Once one cluster has been read, `ready` waits this long for the others.
 const WAIT_FOR_OTHER_CLUSTERS: Duration = Duration::from_secs(5);
@@ -31,24 +34,39 @@ pub async fn watch(
     targets: Vec<Target>,
     options: &WatchOptions,
     policy: &watch::Receiver<CurrentPolicy>,
-    invocation: &Invocation,
+    invocation: Invocation,
     console: &dyn Console,
     cancellation: &Cancellation,
 ) -> Result<(), Error> {
-    let metrics = server::bind(options.listen, Site::Metrics, console).await?;
-    let page = server::bind(options.ui, Site::Page, console).await?;
+    let clusters = targets.iter().map(|target| ClusterName {
+        context: target
+            .name
+            .clone()
+            .or_else(|| target.endpoint.as_ref().ok()?.context.clone()),
+        is_one_of_many: target.name.is_some(),
+    });
+    let board = SharedBoard::new(Board::new(clusters));
+    let mut servers = JoinSet::new();
+    for (address, site) in [
+        (options.listen, Site::Metrics),
+        (options.ui, Site::Page(Arc::new(invocation))),
+    ] {
+        if let Some(address) = address {
+            let listener = server::bind(address, &site, console).await?;
+            servers.spawn(server::serve(listener, site, board.clone()));
+        }
+    }
     let (notice_sender, notices) = mpsc::unbounded_channel();
     let (recorders, events): (Vec<_>, Vec<_>) = targets
         .iter()
         .map(|_| mpsc::channel(MAX_WAITING_EVENTS))
         .unzip();
     let publisher = Publisher {
-        board: RefCell::default(),
+        board,
         console,
-        progress: RefCell::new(vec![Progress::Reading; targets.len()]),
-        has_progressed: Notify::new(),
+        has_new_phase: Notify::new(),
         has_become_ready: Notify::new(),
-        notices: RefCell::new(options.webhook.as_ref().map(|_| notice_sender)),
+        notices: RefCell::new(options.notifier.is_some().then_some(notice_sender)),
         kubernetes_events: if options.records_events {
             recorders
         } else {
@@ -62,17 +80,19 @@ pub async fn watch(
         publisher: &publisher,
         cancellation,
     };
-    let names: Vec<_> = targets.iter().map(|target| target.name.clone()).collect();
     let clusters = targets.into_iter().zip(events).enumerate();
     let clusters = try_join_all(
         clusters.map(|(index, (target, events))| shared.watch_cluster(index, target, events)),
     );
-    let mut notifying = pin!(notify::send_all(options.webhook.as_ref(), notices, console));
+    let mut notifying = pin!(notify::send_all(
+        options.notifier.as_ref(),
+        notices,
+        console
+    ));
     let beside = async {
         tokio::join!(
-            become_ready(&publisher, names),
-            server::serve(metrics, &publisher, invocation),
-            server::serve(page, &publisher, invocation),
+            become_ready(&publisher),
+            show_rules_errors(policy.clone(), &publisher),
             &mut notifying,
             std::future::pending::<()>(),
         )
@@ -87,27 +107,26 @@ pub async fn watch(
     outcome
 }
 
-/// `names` are those of the clusters.
-async fn become_ready(publisher: &Publisher<'_>, names: Vec<Option<String>>) {
-    let has = |progress| publisher.progress.borrow().contains(&progress);
-    while !has(Progress::Watching) {
-        publisher.has_progressed.notified().await;
+async fn become_ready(publisher: &Publisher<'_>) {
+    let has = |phase| publisher.board().has_cluster_in(phase);
+    while !has(Phase::Watching) {
+        publisher.has_new_phase.notified().await;
     }
     let deadline = Instant::now() + WAIT_FOR_OTHER_CLUSTERS;
-    while has(Progress::Reading) && Instant::now() < deadline {
-        let _ = tokio::time::timeout_at(deadline, publisher.has_progressed.notified()).await;
+    while has(Phase::Reading) && Instant::now() < deadline {
+        let _ = tokio::time::timeout_at(deadline, publisher.has_new_phase.notified()).await;
     }
-    let error = Error::new(Code::UnknownObjects, "it has not been read yet");
-    for (index, name) in names.into_iter().enumerate() {
-        if publisher.progress.borrow()[index] == Progress::Reading {
-            let (key, release) = (
-                ReleaseKey::of_cluster(index),
-                Release::of_cluster(name, (&error).into()),
-            );
-            publisher.change(&key, |board, now| board.update(&key, release, now));
-        }
+    publisher.change(Board::become_ready);
+    publisher.has_become_ready.notify_waiters();
+}
+
+async fn show_rules_errors(mut policy: watch::Receiver<CurrentPolicy>, publisher: &Publisher<'_>) {
+    while policy.changed().await.is_ok() {
+        publisher
+            .board()
+            .rules_error
+            .clone_from(&policy.borrow().error);
     }
-    publisher.become_ready();
 }
 
 #[derive(Clone, Copy)]
@@ -132,7 +151,7 @@ impl Shared<'_> {
         let watch = ClusterWatch {
             cluster: &cluster,
             index,
-            is_one_of_many: target.name.is_some(),
+            name: target.name.as_deref(),
             options: self.options,
             publisher: self.publisher,
             policy: self.policy.clone(),
@@ -177,15 +196,7 @@ impl Shared<'_> {
                     error
                 }
             };
-            let key = ReleaseKey::of_cluster(index);
-            self.publisher.change(&key, |board, now| {
-                board.update(
-                    &key,
-                    Release::of_cluster(name.clone(), (&error).into()),
-                    now,
-                )
-            });
-            self.publisher.set_progress(index, Progress::Down);
+            self.publisher.set_phase(index, Phase::Down, Some(error));
             let _ = tokio::time::timeout(SIGN_IN_RETRY, self.cancellation.cancelled()).await;
         }
     }

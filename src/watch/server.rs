@@ -1,49 +1,51 @@
 //! The two HTTP servers: one for metrics and probes, and one for the report.
+//!
+//! They run apart from the thread that checks, so that no probe waits for a check.
 
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use http::header::{
-    CACHE_CONTROL, CONTENT_TYPE, HOST, IF_NONE_MATCH, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
-};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, HOST, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
 use http::uri::Authority;
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::Full;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 
+use super::board::SharedBoard;
 use super::options::Console;
-use super::publisher::Publisher;
 use crate::model::{Code, Error};
+use crate::report::overview::Overview;
 use crate::report::{self, Format, Invocation, RenderContext};
 
 /// A connection serves one request. These bound what clients that say nothing can hold.
 const MAX_CONNECTIONS: usize = 128;
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
-const PLAIN: &str = "text/plain; charset=utf-8";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Site {
     /// It shows no value of any object.
     Metrics,
-    /// It has no sign-in, so only this machine may ask.
-    Page,
+    /// It has no sign-in, so only this machine may ask. Its commands repeat the invocation.
+    Page(Arc<Invocation>),
 }
 
+/// A content type and a body, or the status of an answer that says no more.
+type Content = Result<(&'static str, String), StatusCode>;
+
 pub async fn bind(
-    address: Option<SocketAddr>,
-    site: Site,
+    address: SocketAddr,
+    site: &Site,
     console: &dyn Console,
-) -> Result<Option<(TcpListener, Site)>, Error> {
-    let Some(address) = address else {
-        return Ok(None);
-    };
+) -> Result<TcpListener, Error> {
     let failed = |cause| {
         Error::new(
             Code::Configuration,
@@ -54,30 +56,22 @@ pub async fn bind(
     let address = listener.local_addr().map_err(failed)?;
     console.note(&match site {
         Site::Metrics => format!("the metrics are at http://{address}/metrics"),
-        Site::Page => format!("the report is at http://{address}/"),
+        Site::Page(_) => format!("the report is at http://{address}/"),
     });
-    Ok(Some((listener, site)))
+    Ok(listener)
 }
 
-pub async fn serve(
-    bound: Option<(TcpListener, Site)>,
-    publisher: &Publisher<'_>,
-    invocation: &Invocation,
-) {
-    let Some((listener, site)) = bound else {
-        return;
-    };
-    let service = hyper::service::service_fn(|request| {
-        std::future::ready(Ok::<_, Infallible>(respond(
-            site, &request, publisher, invocation,
-        )))
+pub async fn serve(listener: TcpListener, site: Site, board: SharedBoard) {
+    let service = hyper::service::service_fn(move |request| {
+        let content = content(request, site.clone(), board.clone());
+        async { Ok::<_, Infallible>(response(content.await)) }
     });
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((stream, _)) => {
-                    let serving = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+                    let serving = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service.clone());
                     connections.push(tokio::time::timeout(CONNECTION_TIMEOUT, serving));
                 }
                 // Such as too many open files, which would come again at once.
@@ -88,62 +82,72 @@ pub async fn serve(
     }
 }
 
-fn respond<B>(
-    site: Site,
-    request: &Request<B>,
-    publisher: &Publisher<'_>,
-    invocation: &Invocation,
-) -> Response<Full<Bytes>> {
-    let header = |name| {
-        request
-            .headers()
-            .get(name)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default()
-    };
-    let plain = |status: StatusCode| (status, PLAIN, format!("{status}\n"));
-    let (board, context) = (
-        publisher.board.borrow(),
-        RenderContext {
-            now: Timestamp::now(),
-            width: None,
-            invocation,
-        },
-    );
-    let rendered = |content_type, text: Result<String, String>| match text {
-        Ok(text) => (StatusCode::OK, content_type, text),
-        Err(_) => plain(StatusCode::INTERNAL_SERVER_ERROR),
-    };
-    // A page that is open may be that of an earlier process.
-    let version = format!("{}-{}", std::process::id(), board.version);
-    let (status, content_type, body) = match (site, request.uri().path()) {
-        (Site::Page, _) if !is_loopback(header(HOST)) => plain(StatusCode::FORBIDDEN),
+async fn content(request: Request<Incoming>, site: Site, board: SharedBoard) -> Content {
+    let host = request
+        .headers()
+        .get(HOST)
+        .and_then(|value| value.to_str().ok());
+    match (site, request.uri().path()) {
+        (Site::Page(_), _) if !host.is_some_and(is_loopback) => Err(StatusCode::FORBIDDEN),
         _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
-            plain(StatusCode::METHOD_NOT_ALLOWED)
+            Err(StatusCode::METHOD_NOT_ALLOWED)
         }
-        (Site::Metrics, "/readyz") if !publisher.is_ready() => {
-            plain(StatusCode::SERVICE_UNAVAILABLE)
+        (Site::Metrics, "/readyz") if !board.lock().is_watching() => {
+            Err(StatusCode::SERVICE_UNAVAILABLE)
         }
-        (Site::Metrics, "/healthz" | "/readyz") => plain(StatusCode::OK),
+        (Site::Metrics, "/healthz" | "/readyz") => Err(StatusCode::OK),
         (Site::Metrics, "/metrics") => {
-            let gauges = report::render(&board.report(), Format::Prometheus, &context);
-            rendered(
+            render(
+                &board,
                 "text/plain; version=0.0.4; charset=utf-8",
-                gauges.map(|text| text + &report::render_counters(&board.counters)),
+                |overview| {
+                    Ok(overview.gauges(Timestamp::now())
+                        + &report::render_counters(&overview.counters))
+                },
             )
+            .await
         }
-        (Site::Page, "/") if header(IF_NONE_MATCH) == version => {
-            (StatusCode::NOT_MODIFIED, PLAIN, String::new())
+        (Site::Page(invocation), "/") => {
+            render(&board, "text/html; charset=utf-8", move |overview| {
+                report::live_html(overview, &context(&invocation))
+            })
+            .await
         }
-        (Site::Page, "/") => rendered(
-            "text/html; charset=utf-8",
-            report::live_html(&board.report(), &context, &version),
-        ),
-        (Site::Page, "/report.json") => rendered(
-            "application/json",
-            report::render(&board.report(), Format::Json, &context),
-        ),
-        _ => plain(StatusCode::NOT_FOUND),
+        (Site::Page(invocation), "/report.json") => {
+            render(&board, "application/json", move |overview| {
+                report::render(&overview.to_report(), Format::Json, &context(&invocation))
+            })
+            .await
+        }
+        _ => Err(StatusCode::NOT_FOUND),
+    }
+}
+
+fn context(invocation: &Invocation) -> RenderContext<'_> {
+    RenderContext {
+        now: Timestamp::now(),
+        width: None,
+        invocation,
+    }
+}
+
+/// On another thread, since this one also drives the connections to the clusters.
+async fn render(
+    board: &SharedBoard,
+    content_type: &'static str,
+    render: impl FnOnce(&Overview) -> Result<String, String> + Send + 'static,
+) -> Content {
+    let overview = board.lock().overview();
+    match tokio::task::spawn_blocking(move || render(&overview)).await {
+        Ok(Ok(text)) => Ok((content_type, text)),
+        _ => Err(StatusCode::INTERNAL_SERVER_ERROR),
+    }
+}
+
+fn response(content: Content) -> Response<Full<Bytes>> {
+    let (status, content_type, body) = match content {
+        Ok((content_type, body)) => (StatusCode::OK, content_type, body),
+        Err(status) => (status, "text/plain; charset=utf-8", format!("{status}\n")),
     };
     let response = Response::builder()
         .status(status)

@@ -26,6 +26,11 @@ impl Slots {
         self.0.remove(key);
     }
 
+    /// When the check that has been under way for longest began.
+    pub fn oldest(&self) -> Option<Instant> {
+        self.0.values().copied().min()
+    }
+
     pub fn free(&self, now: Instant) -> usize {
         MAX_BUSY
             .saturating_sub(self.busy_until(now).count())
@@ -52,7 +57,15 @@ mod tests {
     #[test]
     fn checks_that_hang_make_room_for_others() {
         let (mut slots, now) = (Slots::default(), Instant::now());
-        (0..MAX_BUSY).for_each(|index| slots.take(&ReleaseKey::of_cluster(index), now));
+        (0..MAX_BUSY).for_each(|index| {
+            slots.take(
+                &ReleaseKey {
+                    cluster: index,
+                    ..ReleaseKey::default()
+                },
+                now,
+            );
+        });
         assert_eq!(slots.free(now), 0);
         assert_eq!(slots.free(slots.next_free(now).unwrap()), MAX_BUSY);
     }

@@ -1,6 +1,7 @@
 //! The watches of one cluster: what they have seen change, and whether they can be relied on.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -8,8 +9,8 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
-use super::fingerprint::Sign;
-use super::footprint::{Key, Source};
+use super::fingerprint::ChangeSignal;
+use super::footprint::{ObjectKey, Source};
 use super::tracker::{Coverage, Record};
 use crate::client::{ApiError, Client, Metadata, WatchEvent, WatchHandle, WatchRequest, Watcher};
 use crate::helm::{RECORDS, RevisionMeta};
@@ -17,6 +18,8 @@ use crate::model::Error;
 
 /// A WATCH that is back within this time has missed nothing that its new LIST does not show.
 const GRACE: Duration = Duration::from_secs(6);
+/// For how long first checks wait for a WATCH that is starting.
+const MAX_START_WAIT: Duration = Duration::from_secs(5);
 
 pub enum Message {
     /// Every record, after a LIST.
@@ -24,9 +27,11 @@ pub enum Message {
     RecordApplied(Record),
     RecordDeleted(Record),
     /// The key of an object, and that of the list which it is in.
-    Changed([Key; 2]),
+    Changed([ObjectKey; 2]),
     /// `None` stands for Helm's records.
     Health(Option<Source>, Result<(), ApiError>),
+    /// The plural of a resource that is polled, and the reason.
+    Polling(String, String),
 }
 
 pub struct Sources {
@@ -34,6 +39,8 @@ pub struct Sources {
     messages: UnboundedSender<Message>,
     records: Watched,
     objects: HashMap<Source, Watched>,
+    /// Those of `objects` that are established, or refused for good.
+    settled: Rc<HashSet<Source>>,
 }
 
 struct Watched {
@@ -42,7 +49,9 @@ struct Watched {
 }
 
 enum Health {
-    Starting,
+    Starting {
+        since: Instant,
+    },
     Established,
     Failing {
         since: Instant,
@@ -58,18 +67,20 @@ impl Sources {
     /// Begins to watch Helm's `records`.
     pub fn new(client: &Client, records: Source, messages: UnboundedSender<Message>) -> Self {
         let mut watcher = Watcher::new(client);
+        let follow = follow_records(records.resource.plural.clone(), messages.clone());
         let request = WatchRequest {
             resource: records.resource,
             namespace: records.namespace,
-            label_selector: Some(RECORDS),
+            label_selector: RECORDS,
             is_metadata_only: true,
         };
-        let records = Watched::new(watcher.start(request, follow_records(messages.clone())));
+        let records = Watched::new(watcher.start(request, follow));
         Self {
             watcher,
             messages,
             records,
             objects: HashMap::new(),
+            settled: Rc::default(),
         }
     }
 
@@ -80,8 +91,8 @@ impl Sources {
         let request = WatchRequest {
             resource: source.resource.clone(),
             namespace: source.namespace.clone(),
-            label_selector: None,
-            is_metadata_only: Sign::of(&source.resource) != Sign::Content,
+            label_selector: "",
+            is_metadata_only: ChangeSignal::of(&source.resource) != ChangeSignal::Content,
         };
         let (mut changes, messages) = (Changes::new(source.clone()), self.messages.clone());
         let handle = self.watcher.start(request, move |event| {
@@ -94,9 +105,27 @@ impl Sources {
 
     pub fn keep_only(&mut self, needed: &HashSet<&Source>) {
         self.objects.retain(|source, _| needed.contains(source));
+        Rc::make_mut(&mut self.settled).retain(|source| needed.contains(source));
     }
 
-    /// Returns whether the right to watch the `source` has come or gone.
+    /// The sources that a check which begins now can rely on, or that it will report as refused.
+    pub fn settled(&self) -> Rc<HashSet<Source>> {
+        Rc::clone(&self.settled)
+    }
+
+    /// Until when it pays to wait for a source that is starting.
+    pub fn starting_until(&self, now: Instant) -> Option<Instant> {
+        let ends = self
+            .objects
+            .values()
+            .filter_map(|watched| match watched.health {
+                Health::Starting { since } => Some(since + MAX_START_WAIT),
+                _ => None,
+            });
+        ends.filter(|end| *end > now).min()
+    }
+
+    /// Returns whether the right to list the `source` has come or gone.
     pub fn set_health(
         &mut self,
         source: Option<&Source>,
@@ -120,7 +149,9 @@ impl Sources {
                 }
             }
             // No verdict has to be kept up for a server that was never reached.
-            (Err(error @ ApiError::Unreachable { .. }), Health::Starting) if source.is_none() => {
+            (Err(error @ ApiError::Unreachable { .. }), Health::Starting { .. })
+                if source.is_none() =>
+            {
                 Health::Failing {
                     since: now.checked_sub(GRACE).unwrap_or(now),
                     error,
@@ -128,10 +159,19 @@ impl Sources {
             }
             (Err(error), _) => Health::Failing { since: now, error },
         };
-        was_refused != health.refusal().is_some()
+        let is_refused = health.refusal().is_some();
+        if let Some(source) = source {
+            let settled = Rc::make_mut(&mut self.settled);
+            if is_refused || matches!(health, Health::Established) {
+                settled.insert(source.clone());
+            } else {
+                settled.remove(source);
+            }
+        }
+        was_refused != is_refused
     }
 
-    /// The sources of objects that the user may not watch, each with the error that says so.
+    /// The sources of objects that the user may not list, each with the error that says so.
     pub fn refusals(&self) -> Vec<(Source, Error)> {
         let refusal = |(source, watched): (&Source, &Watched)| {
             Some((
@@ -153,10 +193,8 @@ impl Sources {
         self.records.coverage("Helm's records", now)
     }
 
-    pub fn are_all_established(&self) -> bool {
-        self.objects
-            .values()
-            .all(|watched| matches!(watched.health, Health::Established))
+    pub fn are_all_settled(&self) -> bool {
+        self.settled.len() == self.objects.len()
     }
 
     /// The worst of the `sources`. One that is refused does not stop the check, which tells of it.
@@ -187,7 +225,9 @@ impl Watched {
     fn new(handle: WatchHandle) -> Self {
         Self {
             _handle: handle,
-            health: Health::Starting,
+            health: Health::Starting {
+                since: Instant::now(),
+            },
         }
     }
 
@@ -197,7 +237,7 @@ impl Watched {
             Health::Failing { since, error } if now >= *since + GRACE || error.has_code(403) => {
                 Coverage::Lost(cannot_watch(what, error))
             }
-            Health::Starting | Health::Failing { .. } | Health::Recovering { .. } => {
+            Health::Starting { .. } | Health::Failing { .. } | Health::Recovering { .. } => {
                 Coverage::Waiting
             }
         }
@@ -207,7 +247,9 @@ impl Watched {
 impl Health {
     fn refusal(&self) -> Option<&ApiError> {
         match self {
-            Self::Failing { error, .. } if error.has_code(403) => Some(error),
+            Self::Failing { error, .. } if error.has_code(403) || error.has_code(405) => {
+                Some(error)
+            }
             _ => None,
         }
     }
@@ -217,11 +259,12 @@ fn cannot_watch(what: &str, error: &ApiError) -> Error {
     Error::from(error.clone()).context(format_args!("cannot watch {what}"))
 }
 
-fn follow_records(messages: UnboundedSender<Message>) -> impl FnMut(WatchEvent) {
+fn follow_records(plural: String, messages: UnboundedSender<Message>) -> impl FnMut(WatchEvent) {
     let record = |object: Value| {
         let metadata = Metadata::deserialize(&object["metadata"]).ok()?;
         Some(Record {
             name: metadata.name.clone(),
+            uid: metadata.uid.clone(),
             resource_version: metadata.resource_version.clone(),
             meta: RevisionMeta::of_metadata(metadata)?,
         })
@@ -234,6 +277,7 @@ fn follow_records(messages: UnboundedSender<Message>) -> impl FnMut(WatchEvent) 
             WatchEvent::ListEnded => Some(Message::Records(std::mem::take(&mut listed))),
             WatchEvent::Applied(object) => record(object).map(Message::RecordApplied),
             WatchEvent::Deleted(object) => record(object).map(Message::RecordDeleted),
+            WatchEvent::Polling(reason) => Some(Message::Polling(plural.clone(), reason)),
             WatchEvent::Established => Some(Message::Health(None, Ok(()))),
             WatchEvent::Failed(error) => Some(Message::Health(None, Err(error))),
         };
@@ -246,18 +290,18 @@ fn follow_records(messages: UnboundedSender<Message>) -> impl FnMut(WatchEvent) 
 /// Remembers a fingerprint of each object of one source, to pass on only the changes that matter.
 pub struct Changes {
     source: Source,
-    sign: Sign,
+    signal: ChangeSignal,
     /// `None` before the first LIST has ended, when nothing relies on this source yet.
     known: Option<Fingerprints>,
     listed: Fingerprints,
 }
 
-type Fingerprints = HashMap<[Key; 2], u64>;
+type Fingerprints = HashMap<[ObjectKey; 2], u64>;
 
 impl Changes {
     pub fn new(source: Source) -> Self {
         Self {
-            sign: Sign::of(&source.resource),
+            signal: ChangeSignal::of(&source.resource),
             source,
             known: None,
             listed: Fingerprints::new(),
@@ -269,13 +313,19 @@ impl Changes {
         let changed: Vec<_> = match event {
             WatchEvent::Established => return health(Ok(())),
             WatchEvent::Failed(error) => return health(Err(error)),
+            WatchEvent::Polling(reason) => {
+                return vec![Message::Polling(
+                    self.source.resource.plural.clone(),
+                    reason,
+                )];
+            }
             WatchEvent::Listing => {
                 self.listed.clear();
                 Vec::new()
             }
             WatchEvent::Listed(object) => {
                 self.listed
-                    .insert(self.keys(&object), self.sign.fingerprint(object));
+                    .insert(self.keys(&object), self.signal.fingerprint(object));
                 Vec::new()
             }
             WatchEvent::ListEnded => {
@@ -290,7 +340,7 @@ impl Changes {
                 changed
             }
             WatchEvent::Applied(object) => {
-                let (keys, new) = (self.keys(&object), self.sign.fingerprint(object));
+                let (keys, new) = (self.keys(&object), self.signal.fingerprint(object));
                 let old = self.known.get_or_insert_default().insert(keys, new);
                 Vec::from_iter((old != Some(new)).then_some(keys))
             }
@@ -303,9 +353,9 @@ impl Changes {
         changed.into_iter().map(Message::Changed).collect()
     }
 
-    fn keys(&self, object: &Value) -> [Key; 2] {
+    fn keys(&self, object: &Value) -> [ObjectKey; 2] {
         let [namespace, name] =
             ["namespace", "name"].map(|field| object["metadata"][field].as_str());
-        [name, None].map(|name| Key::of(&self.source.resource, namespace, name))
+        [name, None].map(|name| ObjectKey::of(&self.source.resource, namespace, name))
     }
 }

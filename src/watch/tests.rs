@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::footprint::{Footprint, Key, Source};
+use super::footprint::{Footprint, ObjectKey, Source};
 use crate::model::{Code, Error, ReleaseResult};
 use crate::object::schema::builtin;
 use crate::report::{Collector, Release};
@@ -114,7 +114,8 @@ mod changes {
 
 mod tracker {
     use super::super::tracker::{
-        Allowed, Coverage, Coverages, MAX_PENDING, Observation, Record, Step, Task, Tracker,
+        Allowed, Coverage, Coverages, LONG_PENDING, MAX_PENDING, NextStep, Observation, Record,
+        Task, Tracker,
     };
     use super::*;
     use crate::check::Selection;
@@ -125,10 +126,12 @@ mod tracker {
         tracker: Tracker,
         now: Instant,
         objects: Coverage,
+        is_watched: bool,
     }
 
-    fn keys(name: &str) -> [Key; 2] {
-        [Some(name), None].map(|name| Key::of(&source("v1", "ConfigMap").resource, None, name))
+    fn keys(name: &str) -> [ObjectKey; 2] {
+        [Some(name), None]
+            .map(|name| ObjectKey::of(&source("v1", "ConfigMap").resource, None, name))
     }
 
     impl Scene {
@@ -138,9 +141,12 @@ mod tracker {
                 tracker: Tracker::default(),
                 now: Instant::now(),
                 objects: Coverage::Complete,
+                is_watched: true,
             };
             scene.store(1, "deployed");
+            scene.is_watched = false;
             assert!(!scene.check(), "nothing was watched yet");
+            scene.is_watched = true;
             assert!(scene.check());
             scene
         }
@@ -158,6 +164,7 @@ mod tracker {
             };
             let record = Record {
                 name: String::new(),
+                uid: String::new(),
                 resource_version: format!("{number} {status}"),
                 meta: RevisionMeta::of_metadata(metadata).unwrap(),
             };
@@ -165,7 +172,7 @@ mod tracker {
                 .edit_records(self.now, |records| *records = vec![record]);
         }
 
-        fn step(&mut self) -> Step {
+        fn step(&mut self) -> NextStep {
             self.now += Duration::from_secs(1);
             let (coverage, may) = (
                 Coverages {
@@ -183,7 +190,7 @@ mod tracker {
 
         fn task(&mut self) -> Task {
             match self.step() {
-                Step::Run(task) => *task,
+                NextStep::Run(task) => *task,
                 other => panic!("{other:?}"),
             }
         }
@@ -197,6 +204,7 @@ mod tracker {
                 task,
                 Some(Observation {
                     footprint,
+                    was_watched: self.is_watched,
                     ..Observation::default()
                 }),
                 None,
@@ -214,7 +222,7 @@ mod tracker {
     fn only_an_object_that_changed_is_checked_again() {
         let mut scene = Scene::known();
         scene.tracker.note_change(keys("of-another"), scene.now);
-        assert!(matches!(scene.step(), Step::Wait(None)));
+        assert!(matches!(scene.step(), NextStep::Wait(None)));
         scene.tracker.note_change(keys("a"), scene.now);
         assert_eq!(scene.task().suspects, Some([keys("a")[0]].into()));
     }
@@ -225,19 +233,34 @@ mod tracker {
         scene.tracker.note_change(keys("a"), scene.now);
         let task = scene.task();
         scene.tracker.note_change(keys("b"), scene.now);
-        assert!(matches!(scene.step(), Step::Wait(None)));
+        assert!(matches!(scene.step(), NextStep::Wait(None)));
         assert!(scene.finish(&task));
         assert_eq!(scene.task().suspects, Some([keys("b")[0]].into()));
     }
 
     #[test]
-    fn nothing_is_said_while_helm_is_at_work() {
+    fn a_release_is_pending_while_helm_is_at_work() {
         let mut scene = Scene::known();
         scene.tracker.note_change(keys("a"), scene.now);
         let task = scene.task();
         scene.store(2, "pending-upgrade");
         assert!(!scene.finish(&task));
-        assert!(matches!(scene.step(), Step::Wait(Some(_))));
+        assert!(matches!(
+            scene.step(),
+            NextStep::Pending {
+                is_lasting: false,
+                ..
+            }
+        ));
+        assert!(matches!(scene.step(), NextStep::Wait(Some(_))));
+        scene.now += LONG_PENDING;
+        assert!(matches!(
+            scene.step(),
+            NextStep::Pending {
+                is_lasting: true,
+                ..
+            }
+        ));
         scene.store(2, "deployed");
         assert_eq!(scene.task().suspects, None);
     }
@@ -247,27 +270,31 @@ mod tracker {
         let mut scene = Scene::known();
         scene.store(2, "pending-upgrade");
         scene.now += MAX_PENDING;
-        assert!(matches!(scene.step(), Step::GiveUp(error) if error.code == Code::ReleasePending));
-        assert!(matches!(scene.step(), Step::Wait(None)));
+        assert!(
+            matches!(scene.step(), NextStep::GiveUp(error) if error.code == Code::ReleasePending)
+        );
+        assert!(matches!(scene.step(), NextStep::Wait(None)));
     }
 
     #[test]
-    fn a_release_that_is_pending_after_an_outage_is_unknown_for_that() {
+    fn a_release_that_is_pending_after_an_outage_is_reported_as_that() {
         let mut scene = Scene::known();
         scene.objects = Coverage::Lost(Error::new(Code::Unreachable, "down"));
-        assert!(matches!(scene.step(), Step::GiveUp(_)));
-        scene.store(2, "pending-upgrade");
+        assert!(matches!(scene.step(), NextStep::GiveUp(_)));
+        scene.store(2, "superseded");
         scene.objects = Coverage::Complete;
-        assert!(matches!(scene.step(), Step::GiveUp(error) if error.code == Code::ReleasePending));
-        assert!(matches!(scene.step(), Step::Wait(_)));
+        assert!(
+            matches!(scene.step(), NextStep::Pending { error, is_lasting: true, .. } if error.code == Code::ReleasePending)
+        );
+        assert!(matches!(scene.step(), NextStep::Wait(_)));
     }
 
     #[test]
     fn after_a_lost_watch_everything_is_checked() {
         let mut scene = Scene::known();
         scene.objects = Coverage::Lost(Error::new(Code::Unreachable, "down"));
-        assert!(matches!(scene.step(), Step::GiveUp(_)));
-        assert!(matches!(scene.step(), Step::Wait(None)));
+        assert!(matches!(scene.step(), NextStep::GiveUp(_)));
+        assert!(matches!(scene.step(), NextStep::Wait(None)));
         scene.objects = Coverage::Complete;
         assert_eq!(scene.task().suspects, None);
     }
@@ -276,9 +303,9 @@ mod tracker {
     fn an_uninstalled_release_is_forgotten_and_comes_back() {
         let mut scene = Scene::known();
         scene.store(1, "uninstalled");
-        assert!(matches!(scene.step(), Step::Forget));
+        assert!(matches!(scene.step(), NextStep::Forget));
         scene.store(2, "deployed");
-        assert_eq!([scene.check(), scene.check()], [false, true]);
+        assert_eq!(scene.task().suspects, None);
     }
 }
 
@@ -342,6 +369,19 @@ mod repairs {
     }
 
     #[test]
+    fn a_long_wait_before_each_repair_does_not_make_the_fight_endless() {
+        let (mut schedule, mut now) = (RepairSchedule::default(), Instant::now());
+        let after = Duration::from_hours(2);
+        for _ in 0..3 {
+            schedule.observe(edit(), after, now);
+            now += after;
+            schedule.record(&schedule.due(now), &edit(), now);
+        }
+        schedule.observe(edit(), after, now);
+        assert_eq!(schedule.next(), None);
+    }
+
+    #[test]
     fn a_repair_that_lost_a_race_is_due_soon_unless_the_edit_is_a_new_one() {
         for (next_seen, wait) in [(edit(), Duration::from_secs(1)), (with_value(1), AFTER)] {
             let (mut schedule, now) = (RepairSchedule::default(), Instant::now());
@@ -365,24 +405,47 @@ mod repairs {
 }
 
 mod events {
-    use super::super::board::{Board, ReleaseKey};
-    use super::super::notify::Bundle;
+    use super::super::board::{Board, Phase, ReleaseKey};
     use super::super::server::is_loopback;
     use super::*;
+    use crate::report::overview::ClusterName;
     use crate::report::{Event, EventKind};
 
     const NOW: Timestamp = Timestamp::UNIX_EPOCH;
 
-    #[test]
-    fn an_event_comes_only_when_what_is_wrong_changes() {
-        let (mut board, key) = (Board::default(), ReleaseKey::default());
-        assert!(board.update(&key, release("hot"), NOW).is_none());
-        let first: Vec<_> = board
-            .become_ready(NOW)
+    fn kinds(board: &mut Board) -> Vec<EventKind> {
+        board
+            .take_events()
             .iter()
             .map(|(_, event)| event.kind)
-            .collect();
-        assert_eq!(first, [EventKind::Ready, EventKind::Drifted]);
+            .collect()
+    }
+
+    /// A board that is ready, and whose one release has this value.
+    fn board(value: &str) -> (Board, ReleaseKey) {
+        let (mut board, key) = (Board::new([ClusterName::default()]), ReleaseKey::default());
+        board.set_verdict(&key, release(value));
+        board.set_phase(0, Phase::Watching, None);
+        assert_eq!(kinds(&mut board), []);
+        board.become_ready();
+        (board, key)
+    }
+
+    /// The names of the gauges that are 1, of those that say a state.
+    fn states(board: &Board) -> String {
+        let text = board.overview().gauges(NOW);
+        let names = text
+            .lines()
+            .filter(|line| line.ends_with(" 1") && !line.contains("object"));
+        let names =
+            names.filter_map(|line| line.strip_prefix("helm_drift_")?.split([' ', '{']).next());
+        names.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn an_event_comes_only_when_what_is_wrong_changes() {
+        let (mut board, key) = board("hot");
+        assert_eq!(kinds(&mut board), [EventKind::Ready, EventKind::Drifted]);
         for (value, expected) in [
             ("hot", None),
             ("hotter", Some(EventKind::Drifted)),
@@ -390,17 +453,62 @@ mod events {
             ("declared", None),
             ("hot", Some(EventKind::Drifted)),
         ] {
-            assert_eq!(
-                board
-                    .update(&key, release(value), NOW)
-                    .map(|event| event.kind),
-                expected,
-                "{value}"
-            );
+            board.set_verdict(&key, release(value));
+            assert_eq!(kinds(&mut board), Vec::from_iter(expected), "{value}");
         }
-        board.note_repair(&key, release("hot"), NOW);
-        assert!(board.update(&key, release("declared"), NOW).is_none());
-        assert!(board.remove(&key, None, NOW).is_none());
+        board.note_repair(&key, release("hot"));
+        board.set_verdict(&key, release("declared"));
+        board.remove(&key, "is gone");
+        assert_eq!(kinds(&mut board), [EventKind::Repaired]);
+        assert_eq!(states(&board), "", "nothing is left to be in sync");
+    }
+
+    #[test]
+    fn drift_stays_in_the_metrics_until_it_is_seen_to_have_ended() {
+        let (mut board, key) = board("hot");
+        let since = board.overview().releases[0].drifted_since;
+        for code in [Code::Unreachable, Code::Forbidden] {
+            board.set_unknown(&key, None, &Error::new(code, "cannot look"));
+            assert_eq!(
+                states(&board),
+                "failed drifted release_drifted release_unknown"
+            );
+            assert_eq!(board.overview().releases[0].drifted_since, since);
+        }
+        board.set_verdict(&key, release("declared"));
+        assert_eq!(states(&board), "in_sync release_in_sync");
+    }
+
+    #[test]
+    fn helms_work_shows_in_the_metrics_at_once_and_is_an_event_only_if_it_is_news() {
+        let error = Error::new(Code::ReleasePending, "revision 2 is pending");
+        for (value, expected_states, expected_events) in [
+            ("declared", "release_pending", &[][..]),
+            (
+                "hot",
+                "drifted release_drifted release_pending",
+                &[EventKind::Pending, EventKind::Resolved],
+            ),
+        ] {
+            let (mut board, key) = board(value);
+            board.take_events();
+            board.set_pending(&key, None, &error, false);
+            assert_eq!(
+                (&*states(&board), kinds(&mut board)),
+                (expected_states, vec![])
+            );
+            board.set_pending(&key, None, &error, true);
+            board.set_verdict(&key, release("declared"));
+            assert_eq!(kinds(&mut board), expected_events);
+        }
+    }
+
+    #[test]
+    fn the_event_of_a_failed_repair_says_since_when_there_is_drift() {
+        let (mut board, key) = board("hot");
+        board.note_failed_repair(&key, release("hot"));
+        let (_, event) = board.take_events().pop().unwrap();
+        assert!(json!(event)["release"]["drifted_since"].is_string());
     }
 
     #[test]
@@ -410,32 +518,6 @@ mod events {
             event.msg,
             "shop/web has drifted: ConfigMap/web (data.mode by kubectl)"
         );
-    }
-
-    #[test]
-    fn a_storm_is_one_notice_with_the_newest_events() {
-        let mut bundle = Bundle::default();
-        bundle.add(Event::about(EventKind::Drifted, release("hot"), NOW));
-        assert_eq!(bundle.to_json()["event"], "drifted");
-        (0..99)
-            .for_each(|_| bundle.add(Event::about(EventKind::Resolved, release("declared"), NOW)));
-        let body = bundle.to_json();
-        assert_eq!(
-            (body["events"][0]["event"].as_str(), &body["omitted"]),
-            (Some("resolved"), &json!(80))
-        );
-    }
-
-    #[test]
-    fn the_clusters_text_becomes_no_mention_and_no_link() {
-        let mut event = Event::about(EventKind::Drifted, release("hot"), NOW);
-        event.msg = "<!channel> @here [a](https://example.com) #ops".into();
-        let mut bundle = Bundle::default();
-        bundle.add(event);
-        let text = bundle.to_json()["text"].as_str().unwrap().to_owned();
-        for live in ["<", "@here", "](", "://", "example.com", "#ops"] {
-            assert!(!text.contains(live), "{live} in {text}");
-        }
     }
 
     #[test]
@@ -456,5 +538,114 @@ mod events {
             .into_iter()
             .any(is_loopback)
         );
+    }
+}
+
+mod notices {
+    use clap::ValueEnum;
+
+    use super::super::notice::{Notice, NoticeFormat};
+    use super::super::notify::Outbox;
+    use super::*;
+    use crate::report::{Event, EventKind};
+
+    fn drifted(name: &str) -> Event {
+        let release = Release {
+            name: Some(name.to_owned()),
+            ..release("typed-value")
+        };
+        Event::about(EventKind::Drifted, release, Timestamp::UNIX_EPOCH)
+    }
+
+    fn post(event: Event, format: NoticeFormat, has_values: bool) -> String {
+        format
+            .post(&[Notice::new(event, format, has_values)], 0)
+            .0
+            .to_string()
+    }
+
+    #[test]
+    fn values_are_posted_only_if_they_are_asked_for() {
+        for format in NoticeFormat::value_variants() {
+            for has_values in [false, true] {
+                let body = post(drifted("web"), *format, has_values);
+                let found = ["typed-value", "declared"].map(|value| body.contains(value));
+                assert_eq!(found, [has_values; 2], "{body}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_storm_names_every_release_in_posts_that_fit() {
+        for (format, most_bytes) in [
+            (NoticeFormat::Json, 150_000),
+            (NoticeFormat::Slack, 2100),
+            (NoticeFormat::Teams, 14_000),
+            (NoticeFormat::Discord, 2100),
+            (NoticeFormat::GoogleChat, 4096),
+        ] {
+            let (mut outbox, mut posted) = (Outbox::default(), String::new());
+            let notice =
+                |number| Notice::new(drifted(&format!("r{}-x", number % 300)), format, false);
+            outbox.add((0..600).map(notice));
+            assert_eq!(outbox.omitted, 300);
+            while !outbox.notices.is_empty() {
+                let (body, count) = format.post(outbox.notices.make_contiguous(), outbox.omitted);
+                assert!(body.to_string().len() <= most_bytes, "{format:?}");
+                posted += &body.to_string();
+                outbox.notices.drain(..count);
+            }
+            assert!((0..300).all(|number| posted.contains(&format!("/r{number}-x"))));
+        }
+    }
+
+    #[test]
+    fn the_clusters_text_becomes_no_mention_and_no_link() {
+        for format in NoticeFormat::value_variants() {
+            let event = drifted("<!channel> <users/all> @here [a](https://example.com) #ops");
+            let mut body: Value = serde_json::from_str(&post(event, *format, false)).unwrap();
+            let text = if *format == NoticeFormat::Json {
+                body["text"].take()
+            } else {
+                body
+            };
+            for live in ["<!", "<users", "@here", "](", "://", "example.com", "#ops"] {
+                assert!(!text.to_string().contains(live), "{live} in {text}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_host_tells_the_format() {
+        for (url, expected) in [
+            ("https://hooks.slack.com/services/a", NoticeFormat::Slack),
+            (
+                "https://discord.com/api/webhooks/1/a",
+                NoticeFormat::Discord,
+            ),
+            (
+                "https://discord.com/api/webhooks/1/a/slack",
+                NoticeFormat::Slack,
+            ),
+            (
+                "https://chat.googleapis.com/v1/spaces/a",
+                NoticeFormat::GoogleChat,
+            ),
+            (
+                "https://prod-1.westus.LOGIC.azure.com:443/workflows/a",
+                NoticeFormat::Teams,
+            ),
+            (
+                "https://a.environment.api.powerplatform.com/a",
+                NoticeFormat::Teams,
+            ),
+            ("https://notslack.com/discord.com", NoticeFormat::Json),
+        ] {
+            assert_eq!(
+                NoticeFormat::of_url(&url.parse().unwrap()),
+                expected,
+                "{url}"
+            );
+        }
     }
 }

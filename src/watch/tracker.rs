@@ -1,14 +1,15 @@
 //! What to do next about one release, as a function of what has been seen. No I/O.
 //!
 //! A verdict counts only if all that it depends on was being watched when its check began. Otherwise
-//! a change could slip in between the two, so the watches are started and it is checked again.
+//! a change could slip in between the two, so the watches are started and the release is checked
+//! again.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::footprint::{Footprint, Key};
+use super::footprint::{Footprint, ObjectKey};
 use super::repair_schedule::{Edit, Place, RepairSchedule};
 use crate::check::Selection;
 use crate::helm::RevisionMeta;
@@ -17,6 +18,8 @@ use crate::object::secrets::SecretValues;
 
 /// A release that has been pending for this long is unknown.
 pub const MAX_PENDING: Duration = Duration::from_mins(10);
+/// Helm is done with most releases sooner, and no event says that it was at work.
+pub const LONG_PENDING: Duration = Duration::from_secs(30);
 /// `helm-drift upgrade` still writes for a moment after Helm has ended.
 pub const PAUSE_AFTER_HELM: Duration = Duration::from_millis(500);
 /// So that a controller which writes without end costs a bounded share of the processor.
@@ -27,6 +30,7 @@ const MAX_RETRY: Duration = Duration::from_secs(30);
 /// One of the Secrets or ConfigMaps in which Helm stores the release.
 pub struct Record {
     pub name: String,
+    pub uid: String,
     pub resource_version: String,
     pub meta: RevisionMeta,
 }
@@ -48,10 +52,16 @@ pub struct Coverages {
 }
 
 #[derive(Debug)]
-pub enum Step {
+pub enum NextStep {
     /// Until this time, or until something changes.
     Wait(Option<Instant>),
     Run(Box<Task>),
+    /// Helm is working on the release. The next step is due at `until`.
+    Pending {
+        error: Error,
+        is_lasting: bool,
+        until: Instant,
+    },
     /// Nothing can be said of the release.
     GiveUp(Error),
     /// It is uninstalled, or no longer selected.
@@ -62,13 +72,14 @@ pub enum Step {
 pub struct Task {
     pub revision: RevisionMeta,
     /// The only objects that may differ from what is declared. `None` if that is not known.
-    pub suspects: Option<HashSet<Key>>,
+    pub suspects: Option<HashSet<ObjectKey>>,
     /// Empty for a check alone.
     pub to_repair: HashSet<Edit>,
     pub contested: HashSet<Place>,
     /// Those that the last check masked.
     pub secrets: SecretValues,
-    was_covered: bool,
+    /// No check of the release has ended before.
+    pub is_first: bool,
     epoch: u64,
 }
 
@@ -76,20 +87,25 @@ pub struct Task {
 #[derive(Default)]
 pub struct Observation {
     pub footprint: Footprint,
+    /// Every change to the footprint since the check read it will be, or has been, noted.
+    pub was_watched: bool,
     /// The objects about which the report says something.
-    pub notable: HashSet<Key>,
+    pub notable: HashSet<ObjectKey>,
     pub repairable: HashSet<Edit>,
     /// Something failed that no WATCH would tell the end of.
     pub needs_retry: bool,
     pub first_end_of_hold: Option<Instant>,
 }
 
+/// What the board was last given about the release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Standing {
-    /// Nothing has been published.
+enum Published {
     #[default]
-    Unread,
-    Known,
+    Nothing,
+    Verdict,
+    Pending {
+        is_lasting: bool,
+    },
     GivenUp(Code),
     Forgotten,
 }
@@ -102,14 +118,15 @@ pub struct Tracker {
     pub footprint: Footprint,
     /// The footprint is that of the newest record.
     is_surveyed: bool,
-    suspects: Option<HashSet<Key>>,
+    suspects: Option<HashSet<ObjectKey>>,
     check_at: Option<Instant>,
     resting_until: Option<Instant>,
     is_running: bool,
+    has_been_checked: bool,
     /// Counts what makes a check that is under way worthless.
     epoch: u64,
     failures: u32,
-    standing: Standing,
+    published: Published,
     pub repairs: RepairSchedule,
     /// A value stays secret in its copies after the Secret has lost it, as it does in a repair.
     pub secrets: SecretValues,
@@ -130,6 +147,10 @@ impl Tracker {
         self.records.iter().max_by_key(|record| record.meta.rank())
     }
 
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
     pub fn newest(&self) -> Option<&RevisionMeta> {
         self.newest_record().map(|record| &record.meta)
     }
@@ -143,11 +164,16 @@ impl Tracker {
 
     /// Whether the watch need not wait for it to be ready.
     pub fn is_read(&self) -> bool {
-        self.standing != Standing::Unread || self.is_in_helms_hands()
+        self.published != Published::Nothing
+    }
+
+    /// Whether no check of the release has ended yet.
+    pub fn is_unchecked(&self) -> bool {
+        !self.has_been_checked
     }
 
     pub fn is_forgotten(&self) -> bool {
-        self.standing == Standing::Forgotten
+        self.published == Published::Forgotten
     }
 
     pub fn is_gone(&self) -> bool {
@@ -183,7 +209,7 @@ impl Tracker {
         self.epoch += 1;
     }
 
-    pub fn note_change(&mut self, [object, list]: [Key; 2], now: Instant) {
+    pub fn note_change(&mut self, [object, list]: [ObjectKey; 2], now: Instant) {
         if self.footprint.keys.contains(&object) || self.footprint.keys.contains(&list) {
             // An object whose verdict depends on a list is notable, and so a suspect already.
             if let Some(suspects) = &mut self.suspects {
@@ -203,7 +229,7 @@ impl Tracker {
         Coverages { records, objects }: Coverages,
         may: Allowed,
         now: Instant,
-    ) -> Step {
+    ) -> NextStep {
         let is_selected = |newest: &&RevisionMeta| {
             selection.selects(newest)
                 || (self.is_in_helms_hands() && selection.selects(&newest.as_deployed()))
@@ -211,7 +237,6 @@ impl Tracker {
         let Some(revision) = self.newest().filter(is_selected) else {
             return self.forget();
         };
-        let is_covered = matches!(objects, Coverage::Complete);
         // Another revision may not need the WATCH that is lost.
         let coverage = if self.is_surveyed {
             records.worse(objects)
@@ -222,23 +247,19 @@ impl Tracker {
             return self.give_up(error, now);
         }
         if self.is_in_helms_hands() {
-            let deadline = self.changed_at.unwrap_or(now) + MAX_PENDING;
-            // One that is unknown for a lost WATCH must not keep that reason once it has passed.
-            let is_given_up =
-                matches!(self.standing, Standing::GivenUp(code) if code != Code::ReleasePending);
-            return if now < deadline && !is_given_up {
-                Step::Wait(Some(deadline))
-            } else {
-                self.give_up(revision.not_deployed_error(), now)
-            };
+            let mut error = revision.not_deployed_error();
+            error.code = Code::ReleasePending;
+            return self.wait_for_helm(error, now);
         }
         if self.is_running || !may.run || matches!(coverage, Coverage::Waiting) {
-            return Step::Wait(None);
+            return NextStep::Wait(None);
         }
-        let repair_at = self
-            .repairs
-            .next()
-            .filter(|_| may.repair && self.standing == Standing::Known && self.suspects.is_some());
+        let is_verified = self.published == Published::Verdict && self.suspects.is_some();
+        let repair_at = if may.repair && is_verified {
+            self.repairs.next()
+        } else {
+            None
+        };
         let next = self
             .check_at
             .into_iter()
@@ -246,7 +267,7 @@ impl Tracker {
             .min()
             .map(|time| time.max(self.resting_until.unwrap_or(time)));
         if next.is_none_or(|time| time > now) {
-            return Step::Wait(next);
+            return NextStep::Wait(next);
         }
         // A release that is written to without end must still get its repair.
         let to_repair = if repair_at.is_some() {
@@ -257,32 +278,60 @@ impl Tracker {
         let revision = revision.clone();
         (self.is_running, self.check_at) = (true, None);
         let suspects = self.suspects.replace(HashSet::new());
-        Step::Run(Box::new(Task {
+        NextStep::Run(Box::new(Task {
             revision,
-            suspects: suspects.filter(|_| to_repair.is_empty()),
+            suspects: if to_repair.is_empty() { suspects } else { None },
             to_repair,
             contested: self.repairs.contested(now),
             secrets: self.secrets.clone(),
-            was_covered: is_covered,
+            is_first: !self.has_been_checked,
             epoch: self.epoch,
         }))
     }
 
-    fn forget(&mut self) -> Step {
-        if std::mem::replace(&mut self.standing, Standing::Forgotten) == Standing::Forgotten {
-            return Step::Wait(None);
+    fn wait_for_helm(&mut self, error: Error, now: Instant) -> NextStep {
+        let since = self.changed_at.unwrap_or(now);
+        if now >= since + MAX_PENDING {
+            return self.give_up(error, now);
         }
-        (self.footprint, self.repairs, self.secrets) = Default::default();
-        Step::Forget
+        // A release that was given up must not keep a reason that has passed.
+        let is_lasting = now >= since + LONG_PENDING
+            || matches!(
+                self.published,
+                Published::GivenUp(_) | Published::Pending { is_lasting: true }
+            );
+        let until = since
+            + if is_lasting {
+                MAX_PENDING
+            } else {
+                LONG_PENDING
+            };
+        let pending = Published::Pending { is_lasting };
+        if std::mem::replace(&mut self.published, pending) == pending {
+            return NextStep::Wait(Some(until));
+        }
+        NextStep::Pending {
+            error,
+            is_lasting,
+            until,
+        }
     }
 
-    fn give_up(&mut self, error: Error, now: Instant) -> Step {
-        let standing = Standing::GivenUp(error.code);
-        if std::mem::replace(&mut self.standing, standing) == standing {
-            return Step::Wait(None);
+    fn forget(&mut self) -> NextStep {
+        if std::mem::replace(&mut self.published, Published::Forgotten) == Published::Forgotten {
+            return NextStep::Wait(None);
+        }
+        (self.footprint, self.repairs, self.secrets) = Default::default();
+        NextStep::Forget
+    }
+
+    fn give_up(&mut self, error: Error, now: Instant) -> NextStep {
+        let published = Published::GivenUp(error.code);
+        if std::mem::replace(&mut self.published, published) == published {
+            return NextStep::Wait(None);
         }
         self.start_over(now);
-        Step::GiveUp(error)
+        NextStep::GiveUp(error)
     }
 
     /// Takes in the end of a `task`, which has no `found` if Helm got in between. Returns whether
@@ -295,6 +344,7 @@ impl Tracker {
         now: Instant,
     ) -> bool {
         (self.is_running, self.resting_until) = (false, Some(now + PAUSE_BETWEEN_CHECKS));
+        self.has_been_checked = true;
         if task.epoch != self.epoch {
             return false;
         }
@@ -302,11 +352,9 @@ impl Tracker {
             self.start_over(now + FIRST_RETRY);
             return false;
         };
-        let was_watched = found.footprint.keys.is_empty()
-            || (task.was_covered && found.footprint.keys.is_subset(&self.footprint.keys));
         (self.footprint, self.is_surveyed) = (found.footprint, true);
         // What a repair reports is the state before it.
-        if !was_watched || !task.to_repair.is_empty() {
+        if !found.was_watched || !task.to_repair.is_empty() {
             self.resting_until = None;
             self.start_over(now);
             return false;
@@ -329,7 +377,7 @@ impl Tracker {
         if let Some(after) = fix_after {
             self.repairs.observe(found.repairable, after, now);
         }
-        self.standing = Standing::Known;
+        self.published = Published::Verdict;
         true
     }
 

@@ -1,12 +1,15 @@
 """A proxy on loopback that records requests to the API server and makes them fail."""
 
 import enum
+import socket
+import ssl
 import threading
 import urllib.parse
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 from support.cluster import Cluster, Response, encode
 
@@ -84,6 +87,13 @@ class FaultProxy:
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
+    def show_certificate(self, certificate: Path, key: Path) -> None:
+        """With `tls`: new connections get this one in place of the API server's."""
+        # A new context, or clients would resume their sessions and see no certificate at all.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        self._server.tls = context
+
     def delay(self, seconds: float) -> None:
         """For hooks: sleeps, but no longer than the proxy lives."""
         self._closed.wait(seconds)
@@ -122,11 +132,14 @@ class _Server(ThreadingHTTPServer):
     def __init__(self, proxy: FaultProxy) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.proxy = proxy
-        if proxy.tls:
+        self.tls = proxy.cluster.server_tls() if proxy.tls else None
+
+    def get_request(self) -> tuple[socket.socket, object]:
+        client, address = super().get_request()
+        if self.tls:
             # The handshake is left to the connection's own thread, where it holds up no other.
-            self.socket = proxy.cluster.server_tls().wrap_socket(
-                self.socket, server_side=True, do_handshake_on_connect=False
-            )
+            client = self.tls.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
+        return client, address
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -22,7 +22,7 @@ from support import verdicts
 from support.background import Background
 from support.cluster import Response
 from support.loopback import serve
-from support.process import Result
+from support.process import Result, run
 from support.proxy import FaultProxy
 from support.readers import samples
 from support.sandbox import Sandbox, eventually
@@ -180,6 +180,17 @@ def kubeconfig(sandbox: Sandbox, contexts: Mapping[str, dict[str, Any]]) -> Path
         joined = {"cluster": name, "user": name, "namespace": entry["namespace"]}
         config["contexts"].append({"name": name, "context": joined})
     return sandbox.write(f"kubeconfigs/{secrets.token_hex(4)}", yaml.safe_dump(config))
+
+
+def self_signed(sandbox: Sandbox) -> tuple[Path, Path]:
+    """Returns the files of a new certificate for 127.0.0.1, and of its key."""
+    name = sandbox.folder / secrets.token_hex(4)
+    certificate, key = name.with_suffix(".crt"), name.with_suffix(".key")
+    run(["openssl", "ecparam", "-name", "prime256v1", "-genkey", "-noout", "-out", key]).expect(0)
+    config = sandbox.cluster.folder / "openssl.cnf"
+    request = ["openssl", "req", "-new", "-x509", "-extensions", "server", "-subj", "/CN=another"]
+    run([*request, "-config", config, "-key", key, "-out", certificate]).expect(0)
+    return certificate, key
 
 
 def account_token(sandbox: Sandbox, account: str) -> str:

@@ -9,6 +9,7 @@ use crate::cli::ContextsFlag;
 use crate::cli::parsers::{listen_address, loopback_address, not_blank, time_limit};
 use crate::commands::repair_flags::RepairPermissions;
 use crate::object::labels::LabelSelector;
+use crate::watch::NoticeFormat;
 
 #[derive(Args)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
@@ -48,6 +49,12 @@ pub struct WatchFlags {
         help_heading = "Telling others"
     )]
     pub notify: Option<String>,
+    /// The shape of a post; by default the URL's host tells, or else json
+    #[arg(long, value_name = "FORMAT", help_heading = "Telling others")]
+    pub notify_format: Option<NoticeFormat>,
+    /// Also post the declared and the live values
+    #[arg(long, help_heading = "Telling others")]
+    pub notify_values: bool,
     /// Record each event as a Kubernetes Event
     #[arg(long, help_heading = "Telling others")]
     pub events: bool,

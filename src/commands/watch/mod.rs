@@ -1,15 +1,16 @@
-//! `helm-drift watch`: its settings, its console, and following the rules files.
+//! `helm-drift watch`: its settings and its console.
 
 mod flags;
+mod rules_files;
 
 use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use tokio::sync::watch::{Sender, channel};
+use tokio::sync::watch::channel;
 
 use self::flags::WatchFlags;
+use self::rules_files::follow_rules;
 use super::runner::Runner;
 use crate::check::{Policy, Reach, Selection};
 use crate::cli::input::{self, RuleFiles};
@@ -19,7 +20,9 @@ use crate::model::{Code, Error};
 use crate::repair::RepairOptions;
 use crate::report::{Event, Format, Subcommand};
 use crate::ui::{Level, Output, PrintQueue, Stream};
-use crate::watch::{self, Console, CurrentPolicy, FixOptions, WatchOptions};
+use crate::watch::{
+    self, Console, CurrentPolicy, FixOptions, NoticeFormat, Notifier, WatchOptions,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,9 +32,6 @@ Examples:
   helm-drift watch web --fix --fix-after 15m
 
 Exit codes: 0 a signal or the reader of stdout ended it, 1 it could not start or print.";
-const RULES_POLL_INTERVAL: Duration = Duration::from_secs(1);
-/// An editor may empty a file before it writes it.
-const RULES_SETTLING_TIME: Duration = Duration::from_millis(200);
 /// More than anyone waits, and little enough to be added to any time.
 const MAX_FIX_AFTER: Duration = Duration::from_hours(24 * 365);
 
@@ -88,7 +88,7 @@ fn watch_until_signal(
     let files = RuleFiles::read(&common.rules)?;
     let (sender, policy) = channel(CurrentPolicy {
         policy: Rc::new(policy_of(&files)?),
-        is_outdated: false,
+        error: None,
     });
     let mut settings = SessionSettings {
         connection: global.connection(),
@@ -107,7 +107,7 @@ fn watch_until_signal(
             targets,
             &options,
             &policy,
-            &invocation,
+            invocation,
             &terminal,
             cancellation,
         );
@@ -151,10 +151,15 @@ fn options(
 ) -> Result<WatchOptions, Error> {
     let connection = global.connection();
     let url = flags.notify.filter(|url| !url.is_empty());
+    let webhook = url.map(|url| Webhook::new(&url, &connection.proxies));
     Ok(WatchOptions {
-        webhook: url
-            .map(|url| Webhook::new(&url, &connection.proxies))
-            .transpose()?,
+        notifier: webhook.transpose()?.map(|webhook| Notifier {
+            format: flags
+                .notify_format
+                .unwrap_or_else(|| NoticeFormat::of_url(webhook.url())),
+            has_values: flags.notify_values,
+            webhook,
+        }),
         connection,
         cache_folder: environment::cache_folder(),
         driver: environment::driver()?,
@@ -176,64 +181,6 @@ fn options(
         ui: flags.ui,
         records_events: flags.events,
     })
-}
-
-/// Sends a new policy whenever a rules file changes or a rule expires. It never ends.
-async fn follow_rules(
-    mut files: RuleFiles,
-    policy_of: impl Fn(&RuleFiles) -> Result<Policy, Error>,
-    sender: &Sender<CurrentPolicy>,
-    console: &dyn Console,
-) {
-    let mut last_read = Ok(files.clone());
-    sender
-        .borrow()
-        .policy
-        .rules
-        .expired
-        .iter()
-        .for_each(|text| console.warn(text));
-    loop {
-        tokio::time::sleep(RULES_POLL_INTERVAL).await;
-        let has_expired = sender
-            .borrow()
-            .policy
-            .rules
-            .next_expiry()
-            .is_some_and(|end| end < Timestamp::now());
-        let read = files.read_again();
-        if read == last_read && !has_expired {
-            continue;
-        }
-        tokio::time::sleep(RULES_SETTLING_TIME).await;
-        if files.read_again() != read {
-            continue;
-        }
-        last_read.clone_from(&read);
-        let usable = read.and_then(|new| policy_of(&new).map(|_| new));
-        let is_outdated = usable.is_err();
-        match usable {
-            Ok(new) if new != files => {
-                console.note("the rules have changed");
-                files = new;
-            }
-            Ok(_) => {}
-            Err(error) => console.warn(&format!(
-                "{error}; the earlier rules still apply, and nothing is repaired meanwhile"
-            )),
-        }
-        if let Ok(policy) = policy_of(&files) {
-            policy
-                .rules
-                .expired
-                .iter()
-                .for_each(|text| console.warn(text));
-            sender.send_replace(CurrentPolicy {
-                policy: Rc::new(policy),
-                is_outdated,
-            });
-        }
-    }
 }
 
 struct Terminal<'a> {

@@ -66,12 +66,11 @@ pub fn html(report: &Report, context: &RenderContext<'_>) -> Result<String, Stri
 
 /// The same page, which asks its server every few seconds whether it is still that of this `version`.
 pub fn live_html(
-    report: &Report,
+    overview: &crate::report::overview::Overview,
     context: &RenderContext<'_>,
-    version: &str,
 ) -> Result<String, String> {
-    let mut view = view(report, context, Limits::NONE);
-    view["version"] = version.into();
+    let mut view = view(&overview.to_report(), context, Limits::NONE);
+    view["version"] = "live".into();
     Template::with_escape(include_str!("templates/report.html.hbs"), markup)?.fill(&view)
 }
 

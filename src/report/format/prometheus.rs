@@ -5,111 +5,96 @@ use std::fmt::Write;
 
 use jiff::Timestamp;
 
-use crate::model::State;
+use crate::model::{Code, State};
 use crate::object::group_of;
 use crate::object::text::printable;
 use crate::report::view::event::Counters;
+use crate::report::view::overview::Overview;
 use crate::report::view::types::{Object, Release, Report};
 use crate::report::words::word;
 
 type Labels = Vec<(&'static str, String)>;
 
-/// A gauge for each release: its name, its help and its value.
-type PerRelease = (&'static str, &'static str, fn(&Release) -> usize);
+/// What the gauges say of one release.
+struct Row<'a> {
+    release: &'a Release,
+    /// Drift that a watch saw earlier, and cannot look at now.
+    unverified: &'a [Object],
+    is_pending: bool,
+    is_unknown: bool,
+    drifted_since: Option<Timestamp>,
+}
+
+impl<'a> Row<'a> {
+    fn new(release: &'a Release) -> Self {
+        let code = release.reason.as_ref().map(|why| why.code);
+        Self {
+            release,
+            unverified: &[],
+            is_pending: code == Some(Code::ReleasePending),
+            is_unknown: release.end_state == State::Unknown,
+            drifted_since: None,
+        }
+    }
+
+    fn objects(&self) -> impl Iterator<Item = &'a Object> {
+        self.release.objects.iter().chain(self.unverified)
+    }
+
+    fn drifted(&self) -> usize {
+        self.objects().filter(|object| object.is_drifted()).count()
+    }
+}
+
+/// A gauge for each release: its name, its help and its value, if it has one.
+type PerRelease = (&'static str, &'static str, fn(&Row<'_>) -> Option<usize>);
 
 const PER_RELEASE: &[PerRelease] = &[
     (
         "release_drifted",
         "Whether drift was found in the release.",
-        |release| release.objects.iter().any(Object::is_drifted).into(),
+        |row| Some(row.drifted().min(1)),
     ),
     (
         "release_unknown",
         "Whether the release could not be read in full.",
-        |release| (release.end_state == State::Unknown).into(),
+        |row| Some(row.is_unknown.into()),
+    ),
+    (
+        "release_pending",
+        "Whether Helm is working on the release.",
+        |row| Some(row.is_pending.into()),
     ),
     (
         "release_in_sync",
         "Whether the release was in sync at the end.",
-        |release| (release.end_state == State::InSync).into(),
+        |row| Some((row.release.end_state == State::InSync).into()),
     ),
     (
         "release_objects_checked",
         "Objects that the release declares.",
-        |release| release.objects_checked,
+        |row| Some(row.release.objects_checked),
     ),
     (
         "release_objects_drifted",
         "Objects that had drifted.",
-        |release| {
-            release
-                .objects
-                .iter()
-                .filter(|object| object.is_drifted())
-                .count()
-        },
+        |row| Some(row.drifted()),
     ),
     (
         "release_objects_held",
         "Objects with drift that a hold protects.",
-        |release| {
-            release
-                .objects
-                .iter()
-                .filter(|object| object.hold.is_some())
-                .count()
-        },
+        |row| Some(row.objects().filter(|object| object.hold.is_some()).count()),
+    ),
+    (
+        "release_drifted_since_timestamp_seconds",
+        "Since when the watch has seen drift in the release.",
+        |row| row.drifted_since?.as_second().try_into().ok(),
     ),
 ];
 
 pub fn render(report: &Report, now: Timestamp) -> String {
-    let mut text = String::new();
-    let whole = |value: usize| [(Labels::new(), value)];
-    gauge(
-        &mut text,
-        "failed",
-        "Whether the run failed, or left something unknown.",
-        whole(report.failed.into()),
-    );
-    gauge(
-        &mut text,
-        "drifted",
-        "Whether drift was found.",
-        whole(report.drifted.into()),
-    );
-    gauge(
-        &mut text,
-        "in_sync",
-        "Whether everything was in sync at the end.",
-        whole(report.in_sync.into()),
-    );
-    gauge(
-        &mut text,
-        "last_run_timestamp_seconds",
-        "When the run ended.",
-        whole(now.as_second().try_into().unwrap_or_default()),
-    );
-    for (name, help, value) in PER_RELEASE {
-        gauge(
-            &mut text,
-            name,
-            help,
-            report
-                .releases
-                .iter()
-                .map(|release| (release_labels(release), value(release))),
-        );
-    }
-    let drifted = report.releases.iter().filter_map(|release| {
-        let since: Timestamp = release.drifted_since.as_ref()?.parse().ok()?;
-        Some((release_labels(release), since.as_second().try_into().ok()?))
-    });
-    gauge(
-        &mut text,
-        "release_drifted_since_timestamp_seconds",
-        "Since when the watch has seen drift in the release.",
-        drifted,
-    );
+    let rows: Vec<_> = report.releases.iter().map(Row::new).collect();
+    let mut text = gauges(&rows, report.failed, report.in_sync, now);
     let previewed = report
         .releases
         .iter()
@@ -120,29 +105,80 @@ pub fn render(report: &Report, now: Timestamp) -> String {
         "Whether the release differs from the chart and values that it was compared with.",
         previewed.map(|release| (release_labels(release), release.is_notable().into())),
     );
-    let objects = report.releases.iter().flat_map(|release| {
-        release
-            .objects
+    text
+}
+
+impl Overview {
+    /// A release that Helm is working on is neither in sync nor unknown.
+    pub fn gauges(&self, now: Timestamp) -> String {
+        let outages = self
+            .outages
             .iter()
-            .map(move |object| (object_labels(release, object), 1))
-    });
+            .map(|outage| outage.cluster.to_entry(Some(&outage.error)));
+        let outages: Vec<_> = outages.collect();
+        let releases = self.releases.iter().map(|watched| Row {
+            unverified: &watched.unverified,
+            is_unknown: watched.release.state == State::Unknown && !watched.is_pending,
+            drifted_since: watched.drifted_since,
+            ..Row::new(&watched.release)
+        });
+        let rows: Vec<_> = releases.chain(outages.iter().map(Row::new)).collect();
+        let has_failed = !self.is_ready || rows.iter().any(|row| row.is_unknown);
+        let mut text = gauges(&rows, has_failed, self.is_in_sync(), now);
+        gauge(
+            &mut text,
+            "rules_broken",
+            "Whether a rules file has changed and cannot be used.",
+            [(Labels::new(), self.rules_error.is_some().into())],
+        );
+        text
+    }
+}
+
+fn gauges(rows: &[Row<'_>], has_failed: bool, is_in_sync: bool, now: Timestamp) -> String {
+    let mut text = String::new();
+    let has_drift = rows.iter().any(|row| row.drifted() > 0);
+    for (name, help, value) in [
+        (
+            "failed",
+            "Whether the run failed, or left something unknown.",
+            has_failed.into(),
+        ),
+        ("drifted", "Whether drift was found.", has_drift.into()),
+        (
+            "in_sync",
+            "Whether everything was in sync at the end.",
+            is_in_sync.into(),
+        ),
+        (
+            "last_run_timestamp_seconds",
+            "When the run ended.",
+            now.as_second().try_into().unwrap_or_default(),
+        ),
+    ] {
+        gauge(&mut text, name, help, [(Labels::new(), value)]);
+    }
+    for (name, help, value) in PER_RELEASE {
+        let sample = |row: &Row<'_>| Some((release_labels(row.release), value(row)?));
+        gauge(&mut text, name, help, rows.iter().filter_map(sample));
+    }
+    let objects = || {
+        rows.iter().flat_map(|row| {
+            row.objects()
+                .map(|object| (object_labels(row.release, object), object))
+        })
+    };
     gauge(
         &mut text,
         "object_state",
         "An object that is not plainly in sync.",
-        objects,
+        objects().map(|(labels, _)| (labels, 1)),
     );
-    let ends = report.releases.iter().flat_map(|release| {
-        let objects = release.objects.iter();
-        objects.filter_map(move |object| {
-            Some((object_labels(release, object), first_end_of_hold(object)?))
-        })
-    });
     gauge(
         &mut text,
         "object_hold_end_timestamp_seconds",
         "When the first of an object's holds ends.",
-        ends,
+        objects().filter_map(|(labels, object)| Some((labels, first_end_of_hold(object)?))),
     );
     text
 }

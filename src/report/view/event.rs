@@ -39,9 +39,13 @@ pub enum EventKind {
     Resolved,
     /// `--fix` has reverted some drift.
     Repaired,
+    /// The release cannot be checked.
     Unknown,
+    /// Helm is working on a release that was not known to be in sync.
+    Pending,
 }
 
+#[derive(Clone)]
 pub struct Counters {
     pub events: BTreeMap<EventKind, usize>,
     pub repairs: usize,
@@ -55,6 +59,7 @@ impl Default for Counters {
             EventKind::Resolved,
             EventKind::Repaired,
             EventKind::Unknown,
+            EventKind::Pending,
         ];
         Self {
             events: kinds.map(|kind| (kind, 0)).into(),
@@ -74,25 +79,7 @@ impl Event {
     }
 
     pub fn about(kind: EventKind, release: Release, now: Timestamp) -> Self {
-        let (title, reason) = (
-            release.title(),
-            release.reason.as_ref().map(|why| &why.reason),
-        );
-        let msg = match (kind, reason) {
-            (EventKind::Drifted, _) => format!(
-                "{title} has drifted: {}",
-                objects(&release, Object::is_drifted)
-            ),
-            (EventKind::Repaired, _) => format!(
-                "{title} was repaired: {}",
-                objects(&release, Object::is_touched_by_repair)
-            ),
-            (EventKind::Unknown, Some(reason)) => format!("{title} cannot be checked: {reason}"),
-            (_, Some(reason)) => format!("{title} {reason}"),
-            (_, None) if release.is_whole_cluster => format!("{title} can be read again"),
-            (_, None) => format!("{title} is in sync"),
-        };
-        Self::new(kind, &msg, Some(release), now)
+        Self::new(kind, &message(kind, &release), Some(release), now)
     }
 
     fn new(kind: EventKind, msg: &str, release: Option<Release>, now: Timestamp) -> Self {
@@ -105,9 +92,58 @@ impl Event {
         }
     }
 
+    /// The same event without the values of objects, and without what the server said of them.
+    pub fn without_values(mut self) -> Self {
+        let Some(release) = &mut self.release else {
+            return self;
+        };
+        let mut quotes_server = false;
+        for object in &mut release.objects {
+            for change in &mut object.changes {
+                change.masked |= change.desired.is_some() || change.live.is_some();
+                (change.desired, change.live, change.after) = (None, None, None);
+            }
+            if let Some(why) = object
+                .reason
+                .as_mut()
+                .filter(|why| why.code.quotes_server())
+            {
+                (why.reason, quotes_server) = (word(why.code).replace('_', " "), true);
+            }
+        }
+        // The reason of the release repeats that of its first unknown object.
+        if quotes_server && let Some(why) = &mut release.reason {
+            why.reason = word(why.code).replace('_', " ");
+        }
+        self.msg = one_line(&message(self.kind, release));
+        self
+    }
+
     /// One line, without its end.
     pub fn to_json(&self) -> String {
         printable(&serde_json::to_string(self).unwrap_or_default()).into_owned()
+    }
+}
+
+fn message(kind: EventKind, release: &Release) -> String {
+    let (title, reason) = (
+        release.title(),
+        release.reason.as_ref().map(|why| &why.reason),
+    );
+    match (kind, reason) {
+        (EventKind::Drifted, _) => format!(
+            "{title} has drifted: {}",
+            objects(release, Object::is_drifted)
+        ),
+        (EventKind::Repaired, _) => format!(
+            "{title} was repaired: {}",
+            objects(release, Object::is_touched_by_repair)
+        ),
+        (EventKind::Unknown, Some(reason)) => format!("{title} cannot be checked: {reason}"),
+        (EventKind::Pending, _) => format!("Helm is working on {title}"),
+        (_, Some(reason)) => format!("{title} {reason}"),
+        (_, None) if release.is_whole_cluster => format!("{title} can be read again"),
+        (_, None) => format!("{title} is in sync"),
     }
 }
 

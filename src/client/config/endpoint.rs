@@ -26,14 +26,14 @@ pub struct Endpoint {
     pub namespace: String,
     /// The pod's service account is used, and no kubeconfig.
     pub is_in_cluster: bool,
-    pub(super) url: Uri,
-    pub(super) cluster: Cluster,
+    pub(in crate::client) url: Uri,
+    pub(in crate::client) cluster: Cluster,
     /// In PEM. `None` trusts the system's.
-    pub(super) authorities: Option<Vec<u8>>,
-    pub(super) user: AuthInfo,
-    pub(super) user_entry: Entry,
+    pub(in crate::client) authorities: Option<Vec<u8>>,
+    pub(in crate::client) user: AuthInfo,
+    pub(in crate::client) user_entry: Entry,
     /// They lead to this very context. `None` if its kubeconfig cannot be read a second time.
-    pub(super) settings: Option<Box<ConnectionSettings>>,
+    pub(in crate::client) settings: Option<Box<ConnectionSettings>>,
 }
 
 /// One of the clusters of a run.
@@ -147,11 +147,8 @@ impl Endpoint {
 
     /// With the credential that the kubeconfig has now, since a command such as `oc login` writes
     /// a new token there.
-    pub(super) fn with_current_credential(&self) -> Self {
-        let now = self.settings.as_ref().and_then(|settings| {
-            Self::from_kubeconfig(&Kubeconfig::load(&settings.kubeconfig).ok()?, settings).ok()
-        });
-        match now {
+    pub(in crate::client) fn with_current_credential(&self) -> Self {
+        match self.read_again() {
             // A request without a credential gets a 403, and only a 401 makes us look for a new one.
             Some(now) if now.is_same_sign_in(self) && has_credential(&now.user) => Self {
                 user: now.user,
@@ -160,6 +157,29 @@ impl Endpoint {
             },
             _ => self.clone(),
         }
+    }
+
+    /// With the certificate authority that the kubeconfig, or the file that it names, has now.
+    pub(in crate::client) fn with_current_authorities(&self) -> Self {
+        let current = match self.read_again() {
+            Some(now) if now.server == self.server => now.authorities,
+            Some(_) => None,
+            None if self.cluster.certificate_authority_data.is_some() => None,
+            None => {
+                let file = self.cluster.certificate_authority.as_ref();
+                file.and_then(|path| files::read(path).ok())
+            }
+        };
+        Self {
+            authorities: current.or_else(|| self.authorities.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// What the same context gives now. `None` if the kubeconfig cannot be read again.
+    fn read_again(&self) -> Option<Self> {
+        let settings = self.settings.as_ref()?;
+        Self::from_kubeconfig(&Kubeconfig::load(&settings.kubeconfig).ok()?, settings).ok()
     }
 
     /// Two clusters may have the same address and user name, such as `127.0.0.1:6443` and `default`.
@@ -234,7 +254,7 @@ fn no_such_context(kubeconfig: &Kubeconfig, name: &str) -> Error {
         known.join(", ")
     };
     error(format!(
-        "the kubeconfig has no context \"{name}\"; it has: {known}"
+        "context \"{name}\" does not exist; the kubeconfig has: {known}"
     ))
 }
 

@@ -17,8 +17,8 @@ use x509_cert::der::Decode;
 use x509_cert::der::oid::db::rfc5280::{ANY_EXTENDED_KEY_USAGE, ID_KP_SERVER_AUTH};
 use x509_cert::ext::pkix::ExtendedKeyUsage;
 
-use super::kubeconfig::error;
 use super::p521;
+use crate::client::config::kubeconfig::error;
 use crate::model::Error;
 
 /// Whose word counts for a server's certificate.

@@ -10,8 +10,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::process::Command;
 
-use super::endpoint::Endpoint;
-use super::kubeconfig::error;
+use crate::client::config::endpoint::Endpoint;
+use crate::client::config::kubeconfig::error;
 use crate::model::Error;
 
 /// The extension of a cluster that is meant for its plugin.

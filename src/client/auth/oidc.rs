@@ -20,11 +20,11 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tower::BoxError;
 
-use super::connector::{self, HttpVersion};
-use super::endpoint::data_or_file;
-use super::kubeconfig::{self, Entry, error};
-use super::settings::ProxyVariables;
-use super::{proxy, tls};
+use crate::client::config::endpoint::data_or_file;
+use crate::client::config::kubeconfig::{self, Entry, error};
+use crate::client::config::settings::ProxyVariables;
+use crate::client::net::connector::{self, HttpVersion};
+use crate::client::net::{proxy, tls};
 use crate::manifest::emit;
 use crate::model::Error;
 use crate::object::base64;

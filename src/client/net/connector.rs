@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceExt};
 
-use super::kubeconfig::error;
+use crate::client::config::kubeconfig::error;
 use crate::model::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

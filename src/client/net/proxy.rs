@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 
-use super::kubeconfig::error;
-use super::settings::ProxyVariables;
+use crate::client::config::kubeconfig::error;
+use crate::client::config::settings::ProxyVariables;
 use crate::model::Error;
 
 /// `proxy_url` is the kubeconfig's, which outranks the variables.

@@ -4,11 +4,11 @@
 use kube::config::{AuthInfo, AuthProviderConfig};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::endpoint::{Endpoint, data_or_file};
-use super::kubeconfig::error;
-use super::settings::ProxyVariables;
-use super::tls::ClientCertificate;
 use super::{exec_plugin, oidc};
+use crate::client::config::endpoint::{Endpoint, data_or_file};
+use crate::client::config::kubeconfig::error;
+use crate::client::config::settings::ProxyVariables;
+use crate::client::net::tls::ClientCertificate;
 use crate::files;
 use crate::model::Error;
 
