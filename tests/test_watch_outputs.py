@@ -1,4 +1,4 @@
-"""How `watch` tells others: metrics, the page, a webhook and Kubernetes Events."""
+"""How `watch` tells others: metrics, the page and Kubernetes Events."""
 
 import os
 from base64 import b64encode
@@ -9,11 +9,10 @@ import pytest
 
 from support.app import App
 from support.background import Background
-from support.network import dead_address
 from support.readers import Page
 from support.resources import config_map, secret
-from support.verdicts import drift, error_line, schema
-from support.watching import ANY_PORT, Watch, Webhook, fetch, gist, start_watch
+from support.verdicts import drift, error_line
+from support.watching import ANY_PORT, Watch, fetch, start_watch
 
 SETTINGS = "ConfigMap/settings"
 MODE = f"{SETTINGS}:data.mode"
@@ -84,6 +83,7 @@ def test_metrics_and_probes_follow_the_events_and_show_no_value(sandbox, app):
     watch.expect("resolved", "app")
     assert watch.metric("release_drifted_since_timestamp_seconds") == {}
     counted = {("drifted",): 3, ("resolved",): 1, ("repaired",): 0, ("unknown",): 0}
+    counted["pending",] = 0
     assert watch.metric("events_total", "event") == counted
 
     taken = error_line(sandbox.drift("watch", "--listen", watch.address()))
@@ -122,63 +122,6 @@ def test_the_page_refuses_an_address_that_is_not_loopback(sandbox):
     # The missing file ends the run before it listens, even if the address were taken.
     result = sandbox.drift("watch", "--ui", ":0", "--rules", "missing.yaml").expect(1)
     assert "only a loopback address" in result.stderr
-
-
-def test_notices_are_retried_and_bundled_and_their_url_is_never_logged(sandbox, app):
-    webhook = Webhook(sandbox)
-    sandbox.env["HELM_DRIFT_NOTIFY_URL"] = webhook.url
-    watch = start_watch(sandbox, "--debug")
-
-    app.edit(SETTINGS, {"data": {"mode": "fast"}}, by="%3C!channel%3E%40here")
-    event = watch.expect("drifted", "app", MODE)
-    (post,) = watch.wait_for(lambda: webhook.taken, "a notice")
-    assert post == event | {"text": post["text"]}
-    assert "<!channel>@here" in event["msg"]
-    assert "has drifted" in post["text"]
-    assert "<" not in post["text"]
-    assert "@here" not in post["text"]
-
-    webhook.status = 503
-    edit_password(app)
-    storm = [watch.expect("drifted", "app", MODE, PASSWORD)]
-    watch.wait_for_message("will be tried again")
-    for number in range(3):
-        app.edit(SETTINGS, {"data": {"mode": f"mode-{number}"}})
-        storm.append(watch.expect("drifted", "app", MODE, PASSWORD))
-    webhook.status = 200
-    watch.wait_for(lambda: webhook.events[1:] == storm, "the storm")
-    bundle = webhook.taken[1]
-    assert len(bundle["text"].splitlines()) == len(bundle["events"]) > 1
-
-    webhook.status = 404
-    app.edit(SETTINGS, {"data": {"mode": "safe"}})
-    watch.expect("drifted", "app", PASSWORD)
-    watch.wait_for_message("is dropped")
-    webhook.status = 200
-    app.fix()
-    watch.expect("resolved", "app")
-    watch.wait_for(lambda: webhook.events[5:], "the last notice")
-    assert [gist(each) for each in webhook.events[5:]] == [("resolved", "app")]
-    schema("event").validate(webhook.taken[-1])
-
-    output = str(watch.stop()) + sandbox.drift("watch", "--help").expect(0).stdout
-    assert webhook.secret not in output
-    assert leaks(output + str(webhook.taken + webhook.refused)) == []
-
-
-def test_a_webhook_that_is_down_or_wrong_is_not_named(sandbox, app):
-    address = dead_address(sandbox)
-    watch = start_watch(sandbox, "--notify", f"http://{address}/hidden-path")
-    app.edit(SETTINGS, {"data": {"mode": "fast"}})
-    watch.expect("drifted", "app", MODE)
-    watch.wait_for_message("will be tried again")
-    app.edit(SETTINGS, {"data": {"mode": "safe"}})
-    watch.expect("resolved", "app")
-
-    wrong = error_line(sandbox.drift("watch", "--notify", f"ftp://{address}/hidden-path"))
-    for text in (watch.stop().stderr, wrong):
-        assert address not in text
-        assert "hidden-path" not in text
 
 
 def test_kubernetes_events_are_recorded_on_helms_record(sandbox, app):

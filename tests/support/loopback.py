@@ -20,10 +20,18 @@ from support.sandbox import Sandbox, eventually
 
 def serve(sandbox: Sandbox, answer: Callable[[str, bytes], Response], tls: bool = False) -> str:
     """Answers each path and body until the test ends. Returns HOST:PORT."""
+    return serve_with_headers(sandbox, lambda path, body, _: answer(path, body), tls)
+
+
+def serve_with_headers(
+    sandbox: Sandbox, answer: Callable[[str, bytes, Any], Response], tls: bool = False
+) -> str:
+    """The same for an `answer` that also takes the request's headers."""
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self) -> None:
-            response = answer(self.path, self.rfile.read(int(self.headers["Content-Length"] or 0)))
+            asked = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            response = answer(self.path, asked, self.headers)
             body = encode(response.body)
             self.send_response_only(response.status)
             for name, value in {**response.headers, "Content-Length": str(len(body))}.items():
