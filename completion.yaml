@@ -140,6 +140,8 @@
         "listen",
         "ui",
         "notify",
+        "notify-format",
+        "notify-values",
         "events",
         "fix",
         "fix-after",
