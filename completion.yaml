@@ -150,6 +150,7 @@
         "prune-secrets",
         "backup-dir",
         "no-backup",
+        "no-history",
         "rules",
         "ignore",
         "added",

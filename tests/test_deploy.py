@@ -198,12 +198,13 @@ def test_both_helms_render_the_same_with_every_option():
 
     role = objects[f"Role/{NAME}.monitoring"]
     assert role["metadata"]["namespace"] == "shop"
-    assert {rule["resources"][0]: rule["verbs"] for rule in role["rules"]} == {
-        "configmaps": ["get", "list", "watch"],
-        "horizontalpodautoscalers": ["list", "watch"],
-        "scaledobjects": ["list", "watch"],
-        "deployments": ["get", "list", "watch", "create", "patch", "delete"],
-    }
+    assert [(*rule["resources"], *rule["verbs"]) for rule in role["rules"]] == [
+        ("configmaps", "get", "list", "watch"),
+        ("horizontalpodautoscalers", "list", "watch"),
+        ("scaledobjects", "list", "watch"),
+        ("deployments", "get", "list", "watch", "create", "patch", "delete"),
+        ("configmaps", "create", "patch"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -227,6 +227,22 @@ def test_a_rules_file_is_followed_as_it_changes_breaks_and_expires(sandbox):
     assert "expired" in watch.stop().stderr
 
 
+def test_an_accepted_change_is_obeyed_until_it_is_withdrawn_or_ends(sandbox):
+    app = App(sandbox).install(config_map())
+    app.edit(SETTINGS, {"data": {"mode": "fast"}})
+    watch = start_watch(sandbox)
+    watch.expect("drifted", "app", MODE)
+
+    app.accept()
+    watch.expect("resolved", "app")
+    app.delete("Secret/helm-drift.journal.app")
+    watch.expect("drifted", "app", MODE)
+    app.accept("--for=5s")
+    watch.expect("resolved", "app")
+    watch.expect("drifted", "app", MODE)
+    watch.stop()
+
+
 def test_fix_repairs_what_had_drifted_before_the_start(sandbox):
     app = App(sandbox).install(config_map())
     app.edit(SETTINGS, {"data": {"mode": "fast"}})

@@ -17,7 +17,7 @@ mod template_scan;
 
 pub use self::chart::ChartFiles;
 pub use self::flags::{Flag, HelmFlags, long_name, takes_value};
-pub use self::journals::{ALL_JOURNALS, JournalPart, ListedJournal};
+pub use self::journals::{ALL_JOURNALS, JournalPart, ListedJournal, journal_release};
 pub use self::line_ends::LineEnds;
 pub use self::post_renderer::{POST_RENDER_COMMAND, UsersPostRenderer};
 pub use self::program::{

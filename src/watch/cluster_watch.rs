@@ -16,7 +16,7 @@ use super::job::{self, JobResult, Watched};
 use super::options::{CurrentPolicy, WatchOptions};
 use super::publisher::Publisher;
 use super::slots::Slots;
-use super::sources::{Message, Sources};
+use super::sources::{JournalVersion, Message, Sources};
 use super::tracker::{Allowed, Coverage, Coverages, MAX_PENDING, NextStep, Record, Task, Tracker};
 use crate::client::POLL_INTERVAL;
 use crate::live::Cluster;
@@ -43,6 +43,8 @@ struct Running<'a> {
     watch: ClusterWatch<'a>,
     sources: Sources,
     trackers: BTreeMap<ReleaseKey, Tracker>,
+    /// The `resourceVersion` of each release's journal, if it has one.
+    journals: BTreeMap<ReleaseKey, String>,
     /// The releases that were asked for by name, and are not there.
     absent: BTreeSet<&'a str>,
     /// When objects last changed, back to the start of the oldest check that is under way. A check
@@ -72,6 +74,7 @@ impl ClusterWatch<'_> {
             sources: Sources::new(cluster.client(), records, sender),
             watch: self,
             trackers: BTreeMap::new(),
+            journals: BTreeMap::new(),
             absent: BTreeSet::new(),
             recent_changes: HashMap::new(),
             is_read: false,
@@ -89,6 +92,7 @@ impl ClusterWatch<'_> {
                     sources: running.sources.settled(),
                     refusals: running.sources.refusals(),
                     shares_listings: task.is_first && !running.is_read,
+                    has_journal: running.journals.contains_key(&key),
                 };
                 let reads_since = if watched.shares_listings {
                     began
@@ -307,12 +311,13 @@ impl<'a> Running<'a> {
     fn receive(&mut self, message: Message) {
         let now = Instant::now();
         match message {
-            Message::Records(records) => {
+            Message::Records(records, journals) => {
                 self.sources.note_records_listed();
                 if self.watch.cluster.client().take_authority_rotation() {
                     self.verify_cluster(&records);
                 }
                 if self.replaced.is_none() {
+                    self.replace_journals(journals, now);
                     self.replace_records(records, now);
                 }
             }
@@ -322,6 +327,10 @@ impl<'a> Running<'a> {
                 self.watch.warn(&format!(
                     "{plural} are polled every {seconds} seconds: {reason}"
                 ));
+            }
+            Message::Journal(journal) => {
+                let (key, version) = self.key_of_journal(journal);
+                self.set_journal(key, version, now);
             }
             Message::RecordApplied(record) => {
                 self.edit_records(self.key_of(&record), now, |records| {
@@ -377,6 +386,36 @@ impl<'a> Running<'a> {
             namespace: meta.namespace.clone(),
             name: meta.release.clone(),
         }
+    }
+
+    fn key_of_journal(&self, journal: JournalVersion) -> (ReleaseKey, Option<String>) {
+        let key = ReleaseKey {
+            cluster: self.watch.index,
+            namespace: journal.namespace,
+            name: journal.release,
+        };
+        (key, journal.resource_version)
+    }
+
+    fn replace_journals(&mut self, listed: Vec<JournalVersion>, now: Instant) {
+        let known = self.journals.keys().map(|key| (key.clone(), None));
+        let listed = listed.into_iter().map(|one| self.key_of_journal(one));
+        for (key, version) in known.chain(listed).collect::<BTreeMap<_, _>>() {
+            self.set_journal(key, version, now);
+        }
+    }
+
+    /// A decision may be about any object of the release.
+    fn set_journal(&mut self, key: ReleaseKey, version: Option<String>, now: Instant) {
+        if self.journals.get(&key) != version.as_ref()
+            && let Some(tracker) = self.trackers.get_mut(&key)
+        {
+            tracker.suspect_everything(now);
+        }
+        match version {
+            Some(version) => self.journals.insert(key, version),
+            None => self.journals.remove(&key),
+        };
     }
 
     fn replace_records(&mut self, records: Vec<Record>, now: Instant) {

@@ -42,6 +42,7 @@ pub struct Watched {
     pub refusals: Vec<(Source, Error)>,
     /// The job may use the listings that the first checks of all releases share.
     pub shares_listings: bool,
+    pub has_journal: bool,
 }
 
 /// `None` if Helm has changed the release since the task was made.
@@ -86,6 +87,11 @@ pub async fn run(
             .expect(std::slice::from_ref(&task.revision), 1);
     }
     let is_repair = !task.to_repair.is_empty();
+    // A repair must obey even a decision that the watch has not heard of yet.
+    if !watched.has_journal && !is_repair {
+        let (journals, revision) = (&session.storage.journals, &task.revision);
+        journals.note_absent(&revision.namespace, &revision.release);
+    }
     let mut checked = check::check_release(&session, task.revision.clone(), is_repair).await?;
     checked
         .revision
@@ -120,7 +126,7 @@ pub async fn run(
             object.outcome = Outcome::blocked(error);
         }
     }
-    let mut result = checked.result(&session).await;
+    let mut result = checked.finish(&session).await;
     let live = result
         .objects
         .iter()
@@ -188,8 +194,9 @@ fn observe(checked: &Checked, footprint: Footprint, was_watched: bool) -> Observ
             || objects().any(|object| {
                 object.status.state() == State::Unknown || object.desired.resource().is_none()
             }),
-        first_end_of_hold: ends
+        first_expiry: ends
             .map(|until| until.0)
+            .chain(checked.desired.accepted.next_expiry())
             .min()
             .and_then(|end| Instant::now().checked_add(from_now(end))),
     }

@@ -1,6 +1,7 @@
 //! The watches of one cluster: what they have seen change, and whether they can be relied on.
 
 use std::collections::{HashMap, HashSet};
+use std::mem::take;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::fingerprint::ChangeSignal;
 use super::footprint::{ObjectKey, Source};
 use super::tracker::{Coverage, Record};
 use crate::client::{ApiError, Client, Metadata, WatchEvent, WatchHandle, WatchRequest, Watcher};
-use crate::helm::{RECORDS, RevisionMeta};
+use crate::helm::{RECORDS, RevisionMeta, journal_release};
 use crate::model::Error;
 
 /// A WATCH that is back within this time has missed nothing that its new LIST does not show.
@@ -22,8 +23,9 @@ const GRACE: Duration = Duration::from_secs(6);
 const MAX_START_WAIT: Duration = Duration::from_secs(5);
 
 pub enum Message {
-    /// Every record, after a LIST.
-    Records(Vec<Record>),
+    /// Every record and every journal, after a LIST.
+    Records(Vec<Record>, Vec<JournalVersion>),
+    Journal(JournalVersion),
     RecordApplied(Record),
     RecordDeleted(Record),
     /// The key of an object, and that of the list which it is in.
@@ -32,6 +34,14 @@ pub enum Message {
     Health(Option<Source>, Result<(), ApiError>),
     /// The plural of a resource that is polled, and the reason.
     Polling(String, String),
+}
+
+/// The state of a release's journal.
+pub struct JournalVersion {
+    pub namespace: String,
+    pub release: String,
+    /// `None` if it has been deleted.
+    pub resource_version: Option<String>,
 }
 
 pub struct Sources {
@@ -260,23 +270,26 @@ fn cannot_watch(what: &str, error: &ApiError) -> Error {
 }
 
 fn follow_records(plural: String, messages: UnboundedSender<Message>) -> impl FnMut(WatchEvent) {
-    let record = |object: Value| {
-        let metadata = Metadata::deserialize(&object["metadata"]).ok()?;
-        Some(Record {
-            name: metadata.name.clone(),
-            uid: metadata.uid.clone(),
-            resource_version: metadata.resource_version.clone(),
-            meta: RevisionMeta::of_metadata(metadata)?,
-        })
-    };
-    let mut listed = Vec::new();
+    let (mut records, mut journals) = (Vec::new(), Vec::new());
     move |event| {
         let message = match event {
-            WatchEvent::Listing => return listed.clear(),
-            WatchEvent::Listed(object) => return listed.extend(record(object)),
-            WatchEvent::ListEnded => Some(Message::Records(std::mem::take(&mut listed))),
-            WatchEvent::Applied(object) => record(object).map(Message::RecordApplied),
-            WatchEvent::Deleted(object) => record(object).map(Message::RecordDeleted),
+            WatchEvent::Listing => {
+                (records, journals) = Default::default();
+                None
+            }
+            WatchEvent::Listed(object) => {
+                match message_about(&object, true) {
+                    Some(Message::RecordApplied(record)) => records.push(record),
+                    Some(Message::Journal(journal)) => journals.push(journal),
+                    _ => {}
+                }
+                None
+            }
+            WatchEvent::ListEnded => {
+                Some(Message::Records(take(&mut records), take(&mut journals)))
+            }
+            WatchEvent::Applied(object) => message_about(&object, true),
+            WatchEvent::Deleted(object) => message_about(&object, false),
             WatchEvent::Polling(reason) => Some(Message::Polling(plural.clone(), reason)),
             WatchEvent::Established => Some(Message::Health(None, Ok(()))),
             WatchEvent::Failed(error) => Some(Message::Health(None, Err(error))),
@@ -285,6 +298,29 @@ fn follow_records(plural: String, messages: UnboundedSender<Message>) -> impl Fn
             let _ = messages.send(message);
         }
     }
+}
+
+/// `None` unless the object is one of Helm's records, or a journal.
+fn message_about(object: &Value, exists: bool) -> Option<Message> {
+    let metadata = Metadata::deserialize(&object["metadata"]).ok()?;
+    if let Some(release) = journal_release(&metadata) {
+        return Some(Message::Journal(JournalVersion {
+            release: release.to_owned(),
+            namespace: metadata.namespace?,
+            resource_version: exists.then_some(metadata.resource_version),
+        }));
+    }
+    let record = Record {
+        name: metadata.name.clone(),
+        uid: metadata.uid.clone(),
+        resource_version: metadata.resource_version.clone(),
+        meta: RevisionMeta::of_metadata(metadata)?,
+    };
+    Some(if exists {
+        Message::RecordApplied(record)
+    } else {
+        Message::RecordDeleted(record)
+    })
 }
 
 /// Remembers a fingerprint of each object of one source, to pass on only the changes that matter.
@@ -329,7 +365,7 @@ impl Changes {
                 Vec::new()
             }
             WatchEvent::ListEnded => {
-                let new = std::mem::take(&mut self.listed);
+                let new = take(&mut self.listed);
                 let old = self.known.as_ref().unwrap_or(&new);
                 let changed = old
                     .keys()

@@ -94,7 +94,8 @@ pub struct Observation {
     pub repairable: HashSet<Edit>,
     /// Something failed that no WATCH would tell the end of.
     pub needs_retry: bool,
-    pub first_end_of_hold: Option<Instant>,
+    /// When the first hold or accepted change ends.
+    pub first_expiry: Option<Instant>,
 }
 
 /// What the board was last given about the release.
@@ -217,6 +218,11 @@ impl Tracker {
             }
             self.check_by(now);
         }
+    }
+
+    pub fn suspect_everything(&mut self, now: Instant) {
+        self.suspects = None;
+        self.check_by(now);
     }
 
     fn check_by(&mut self, time: Instant) {
@@ -371,7 +377,7 @@ impl Tracker {
             .failures
             .checked_sub(1)
             .map(|earlier| now + MAX_RETRY.min(FIRST_RETRY * (1 << earlier.min(5))));
-        for time in retry_at.into_iter().chain(found.first_end_of_hold) {
+        for time in retry_at.into_iter().chain(found.first_expiry) {
             self.check_by(time);
         }
         if let Some(after) = fix_after {

@@ -35,6 +35,12 @@ rules:
     resources: {{ toJson .resources }}
     verbs: {{ toJson $verbs }}
   {{- end }}
+  {{- if .Values.fix.enabled }}
+  # The history of repairs.
+  - apiGroups: [""]
+    resources: [{{ .Values.driver }}s]
+    verbs: [create, patch]
+  {{- end }}
   {{- if .Values.events }}
   - apiGroups: [""]
     resources: [events]

@@ -7,7 +7,7 @@ use clap::Args;
 
 use crate::cli::ContextsFlag;
 use crate::cli::parsers::{listen_address, loopback_address, not_blank, time_limit};
-use crate::commands::repair_flags::RepairPermissions;
+use crate::commands::repair_flags::{HistoryFlag, RepairPermissions};
 use crate::object::labels::LabelSelector;
 use crate::watch::NoticeFormat;
 
@@ -69,4 +69,6 @@ pub struct WatchFlags {
     pub restart: bool,
     #[command(flatten, next_help_heading = "Repair")]
     pub permissions: RepairPermissions,
+    #[command(flatten)]
+    pub history: HistoryFlag,
 }

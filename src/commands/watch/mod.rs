@@ -77,11 +77,12 @@ fn watch_until_signal(
         crds_folder: flags.crds,
         failed_releases: flags.allow_failed,
     };
-    let is_read_only = flags.read_only;
+    let (is_read_only, keeps_history) = (flags.read_only, flags.history.is_kept(false));
     let policy_of = |files: &RuleFiles| {
         Ok(Policy {
             reach,
             is_read_only,
+            keeps_history,
             ..input::policy_of(files, common)?
         })
     };

@@ -66,7 +66,7 @@ pub fn html(report: &Report, context: &RenderContext<'_>) -> Result<String, Stri
 
 /// The same page, which asks its server every few seconds whether it is still that of this `version`.
 pub fn live_html(
-    overview: &crate::report::overview::Overview,
+    overview: &crate::report::view::overview::Overview,
     context: &RenderContext<'_>,
 ) -> Result<String, String> {
     let mut view = view(&overview.to_report(), context, Limits::NONE);
