@@ -1,10 +1,12 @@
-//! Tells by the program's name whether it is itself, or stands in for Helm.
+//! Tells by the program's name whether it is itself, or stands in for another.
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
+use crate::cli::copy_out;
 use crate::helm::POST_RENDER_COMMAND;
+use crate::ui::Output;
 use crate::{commands, stand_in};
 
 /// What the script `helm-drift-helm` puts first, since a script cannot choose a program's name.
@@ -18,6 +20,10 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         arguments.collect::<Vec<_>>(),
     );
     let name = Path::new(&program).file_name().unwrap_or_default();
+    if name == "tar" {
+        let outcome = copy_out::tar(&arguments).map(|()| String::new());
+        return Output::default().text(outcome).into();
+    }
     let is_post_renderer = arguments
         .first()
         .is_some_and(|word| word == POST_RENDER_COMMAND);

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from support.network import dead_address
+from support.process import BINARY
 from support.readers import suggested
 from support.resources import config_map, to_yaml
 from support.sandbox import SKIP_SCHEMAS
@@ -83,6 +84,21 @@ def test_fix_repairs_the_clusters_that_match_and_can_be_reached(sandbox, fleet):
 
     sandbox.drift("fix", "app", "--contexts", "prod-*").expect(0)
     assert fleet.modes() == {"prod-eu": "safe", "prod-us": "safe"}
+
+
+def test_as_a_plugin_it_takes_only_a_namespace_that_the_user_gave(sandbox, fleet):
+    def namespaces(*flags, **variables):
+        env = {"HELM_PLUGINS": str(sandbox.folder / "plugins"), **variables}
+        words = ["drift", "fix", "app", "--contexts", "prod-eu", "-o", "json", *flags]
+        return [it["namespace"] for it in sandbox.helm(*words, env=env).json["releases"]]
+
+    sandbox.write(
+        "plugins/drift/plugin.yaml", f"{{name: drift, version: 1.0.0, command: {BINARY}}}"
+    )
+    sandbox.install(to_yaml(config_map()))
+    assert namespaces() == [fleet.namespaces["prod-eu"]]
+    assert namespaces("-n", sandbox.namespace) == [sandbox.namespace]
+    assert namespaces(HELM_NAMESPACE=sandbox.namespace) == [sandbox.namespace]
 
 
 def test_a_cluster_that_hangs_holds_up_no_other(sandbox, fleet):

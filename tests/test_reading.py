@@ -65,3 +65,12 @@ def test_a_hidden_field_counts_for_nothing_but_a_hand_edit_of_it_does(app):
     app.declare(config_map(mode="safe", motd="two"))
     app.edit("ConfigMap/settings", {"data": {"motd": "typed"}})
     assert "typed" in preview(app, *hide)
+
+
+def test_suppress_takes_kubectls_names_and_refuses_an_unknown_one(app):
+    app.declare(config_map(mode="private-text"))
+    assert "private-text" in preview(app)
+    for kind in ("ConfigMap", "cm", "configmaps"):
+        assert "private-text" not in preview(app, "--suppress", kind, "--suppress", "job")
+    refused = app.diff("--suppress", "ConfigMpa", code=1)
+    assert ("ConfigMpa" in refused.json["msg"], "private-text" in refused.output) == (True, False)

@@ -9,6 +9,7 @@ import yaml
 from support.app import App
 from support.resources import config_map
 from support.verdicts import error_line, release_states, report_of
+from support.watching import start_watch
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +71,20 @@ def test_check_is_the_default_command_and_flags_stand_anywhere(box, line, releas
 
 def test_no_argument_checks_the_namespace(box):
     assert box.drift().expect(0).stdout == box.drift("check").stdout
+
+
+def test_a_release_named_like_a_command_does_not_take_its_place(sandbox):
+    app = App(sandbox, "watch").install(config_map(mode="safe"))
+    start_watch(sandbox, "-A", "-l", "name=watch").stop()
+    app.edit("ConfigMap/settings", {"data": {"mode": "fast"}})
+    rules = "ignore: [{kind: ConfigMap, paths: [data.mode]}]"
+    assert app.hold("--rules", "/dev/stdin", stdin=rules).actions == {}
+    assert app.check(code=2).states == {"ConfigMap/settings": "modified"}
+
+
+def test_short_help_fits_a_screen(box):
+    for command in re.findall(r"^  (\w+)  ", box.drift("-h").stdout, re.MULTILINE)[:-1]:
+        assert len(box.drift(command, "-h").expect(0).stdout.splitlines()) <= 40, command
 
 
 def test_value_of_a_flag_is_not_taken_for_the_command(box):

@@ -14,8 +14,8 @@ pub struct CommonFlags {
         help = "Rules, a fleet.yaml or a Flux HelmRelease; repeats, and adds to $HELM_DRIFT_RULES"
     )]
     pub rules: Vec<PathBuf>,
-    /// Accept an object, some fields of it, or its absence (`:missing`); repeats
-    #[arg(long, value_name = "[NAMESPACE/]KIND/NAME[:PATH]")]
+    /// Accept [NAMESPACE/]KIND/NAME[:PATH], or with `:missing` its absence; repeats
+    #[arg(long, value_name = "ADDRESS")]
     pub ignore: Vec<String>,
     /// Whose additions are drift
     #[arg(long, value_name = "WHO", default_value = "people")]

@@ -3,11 +3,13 @@
 
 pub mod arguments;
 mod common_flags;
+pub mod copy_out;
 pub mod environment;
 mod global_flags;
 pub mod input;
 mod invocation;
 pub mod parsers;
+pub mod plugin_namespace;
 pub mod real_helm;
 mod runtime;
 mod signals;

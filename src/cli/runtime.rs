@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::input::PipedInputs;
-use super::{environment, signals};
+use super::{environment, plugin_namespace, signals};
 use crate::check::{Policy, Session};
 use crate::client::{ApiError, Cancellation, Client, ConnectionSettings, Endpoint, Target};
 use crate::helm::{DECODING_THREADS, Driver};
@@ -99,8 +99,14 @@ impl SessionSettings {
     /// On another thread, since a kubeconfig may be a pipe that never ends.
     async fn targets(&self, cancellation: &Cancellation) -> Result<Vec<Target>, Error> {
         let (connection, contexts) = (self.connection.clone(), self.contexts.clone());
+        let resolve = move || {
+            if contexts.is_empty() {
+                return Endpoint::resolve(&connection, &[]);
+            }
+            plugin_namespace::targets(&connection, &contexts, plugin_namespace::is_users_choice())
+        };
         tokio::select! {
-            resolved = tokio::task::spawn_blocking(move || Endpoint::resolve(&connection, &contexts)) => {
+            resolved = tokio::task::spawn_blocking(resolve) => {
                 resolved.unwrap_or_else(|_| Err(Error::new(Code::Configuration, "the kubeconfig cannot be read")))
             }
             reason = cancellation.cancelled() => Err(ApiError::Cancelled(reason).into()),

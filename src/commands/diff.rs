@@ -4,6 +4,7 @@ use clap::ValueHint;
 
 use super::helm_flags::ChartArguments;
 use super::runner::{Runner, in_cluster};
+use super::suppress;
 use super::upgrade::UpgradePolicyFlags;
 use crate::cli::CommonFlags;
 use crate::cli::parsers::not_blank;
@@ -90,19 +91,24 @@ impl Args {
             &self.common,
             Goal::InSync,
             async |session, findings| {
-                findings.hide_kinds(self.suppress);
                 findings.is_full = self.full;
-                let (release, revision) = (self.release, self.revision.unwrap_or_default());
-                if let Some(chart) = self.chart {
-                    let helm = runner.helm(session, ChartArguments { release, chart });
-                    let result = upgrade::upgrade(session, &helm, &options).await;
-                    findings.add_preview(result, &self.hide);
-                } else {
-                    let runs_hooks = !runner.helm_flags.has("--no-hooks");
-                    match upgrade::preview_rollback(session, &release, revision, runs_hooks).await {
-                        Ok(result) => findings.add_preview(result, &self.hide),
-                        Err(error) => findings.fail(&error),
-                    }
+                let preview = async {
+                    let (release, revision) = (self.release, self.revision.unwrap_or_default());
+                    let result = if let Some(chart) = self.chart {
+                        let helm = runner.helm(session, ChartArguments { release, chart });
+                        upgrade::upgrade(session, &helm, &options).await
+                    } else {
+                        let runs_hooks = !runner.helm_flags.has("--no-hooks");
+                        upgrade::preview_rollback(session, &release, revision, runs_hooks).await?
+                    };
+                    findings.hide_kinds(
+                        suppress::kinds(session.cluster, &self.suppress, &result).await?,
+                    );
+                    Ok(result)
+                };
+                match preview.await {
+                    Ok(result) => findings.add_preview(result, &self.hide),
+                    Err(error) => findings.fail(&error),
                 }
             },
         )

@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches, ValueEnum};
 
 use super::definition::{Cli, Command};
 use super::runner::Runner;
-use super::{generate, split, usage};
+use super::{generate, short_help, split, usage};
 use crate::cli::{GlobalFlags, SessionSettings, environment, input};
 use crate::model::{Code, Error};
 use crate::report::{Report, Subcommand};
@@ -37,9 +37,12 @@ pub fn run(arguments: &[OsString], caller: Option<Box<dyn Caller>>) -> u8 {
             format!("argument {} is not UTF-8", position + 1),
         ));
     }
-    let definition = Cli::command();
+    let mut definition = Cli::command();
     let split::Split { ours, helms } = split::split(&definition, &words);
     let command = ours.first().cloned().unwrap_or_default();
+    if ours.iter().any(|word| word == "-h") {
+        definition = short_help::shortened(definition);
+    }
     match parse(definition, ours) {
         Ok(cli) => {
             let of_helm = || ValueEnum::from_str(&environment::variable("HELM_COLOR")?, true).ok();
