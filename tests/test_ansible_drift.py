@@ -209,14 +209,17 @@ def test_a_missing_old_or_foreign_binary_says_how_to_install_it(ansible, sandbox
         sandbox.write(name, script).chmod(0o755)
         return failing(ansible.drift(drift_binary_path=f"./{name}"))
 
-    *refused, crashed, no_release = ansible.play(
-        shell("rm bin/helm-drift"),
+    of_pip = {"PATH": str(sandbox.folder / "bin"), "PYTHONUSERBASE": str(sandbox.folder / "user")}
+    found, *refused, crashed, no_release = ansible.play(
+        shell("mkdir -p user/bin && mv bin/helm-drift user/bin"),
+        ansible.drift() | {"environment": of_pip},
         failing(ansible.helm() | {"environment": {"PATH": str(sandbox.folder / "bin")}}),
         posing_as("old", "helm-drift 0.2.0"),
         posing_as("foreign", "drift version 2"),
         posing_as("crashing", "helm-drift 9.0.0"),
         failing(ansible.drift(release_name="nope", drift_binary_path=str(BINARY))),
     ).results
+    assert "/user/bin/helm-drift check" in found["command"]
     causes = ["is not installed", "is helm-drift 0.2.0", "is another program"]
     for cause, result in zip(causes, refused, strict=True):
         assert cause in result["msg"]

@@ -411,10 +411,3 @@ def test_each_alert_fires_when_it_should_and_no_sooner(tmp_path):
     result = run([tools("promtool") / "promtool", "test", "rules", "cases.json"], cwd=tmp_path)
     assert "SUCCESS" in result.expect(0).stdout
     assert all(rule["alert"] in json.dumps(cases) for rule in rules["groups"][0]["rules"])
-
-
-def test_the_image_is_built_from_files_that_its_context_lets_through():
-    copied = re.findall(r"^COPY (?!--from)(\S+) ", (ROOT / "Containerfile").read_text(), re.M)
-    assert (ROOT / ".containerignore").read_text().split() == ["*", *(f"!{it}" for it in copied)]
-    workflow = (ROOT / ".github/workflows/release.yml").read_text()
-    assert all((ROOT / file).exists() or file in workflow for file in copied)

@@ -4,12 +4,20 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 import tarfile
 
 import pytest
 import yaml
 
-from support.packaging import VERSION, make_checkout, package, plugin_archive, release_folder
+from support.packaging import (
+    RELEASE_URL,
+    VERSION,
+    make_checkout,
+    package,
+    plugin_archive,
+    release_folder,
+)
 from support.process import BINARY, ROOT, run
 from support.workstation import write_script
 
@@ -37,8 +45,40 @@ def test_one_version_stands_for_all_packages(file):
     assert yaml.safe_load((ROOT / file).read_text())["version"] == VERSION
 
 
-def test_a_release_is_two_archives_and_their_checksums(release):
-    archives = [plugin_archive(release), release / COLLECTION]
+def wheel_in(folder):
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
+def pip_install(source, prefix, **variables):
+    offline = ["--no-index", "--no-cache-dir", "--disable-pip-version-check", "--ignore-installed"]
+    command = [sys.executable, "-m", "pip", "install", *offline, "--prefix", prefix, source]
+    return run(command, env=os.environ | variables)
+
+
+def test_pip_installs_both_programs_from_the_wheel(release, tmp_path):
+    pip_install(wheel_in(release), tmp_path).expect(0)
+    assert run([tmp_path / "bin/helm-drift", "--version"]).stdout == f"helm-drift {VERSION}\n"
+    helm = {"HELM_BIN": str(write_script(tmp_path / "real", 'echo real "$@"'))}
+    assert (
+        run([tmp_path / "bin/helm-drift-helm", "list"], env=os.environ | helm).stdout
+        == "real list\n"
+    )
+
+
+def test_pip_builds_from_a_git_url(light_binary, tmp_path):
+    # A real build would take minutes. The release workflow runs one.
+    cargo = write_script(
+        tmp_path / "rust/cargo",
+        f'test -f Cargo.toml && mkdir "$7/bin" && cp "{light_binary}" "$7/bin/helm-drift"',
+    )
+    url = f"git+{make_checkout(tmp_path / 'checkout').as_uri()}"
+    pip_install(url, tmp_path, PATH=f"{cargo.parent}:{os.environ['PATH']}").expect(0)
+    assert run([tmp_path / "bin/helm-drift", "--version"]).stdout == f"helm-drift {VERSION}\n"
+
+
+def test_a_release_is_three_files_and_their_checksums(release):
+    archives = [plugin_archive(release), wheel_in(release), release / COLLECTION]
     assert set(release.iterdir()) == {*archives, release / "SHA256SUMS"}
     digests = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in archives}
     assert listed_checksums(release) == digests
@@ -63,6 +103,11 @@ def test_the_collection_has_its_version_and_modules(release):
     with tarfile.open(release / COLLECTION) as tar:
         names = set(tar.getnames())
         info = json.load(tar.extractfile("MANIFEST.json"))["collection_info"]
+        requirements = tar.extractfile("meta/ee-requirements.txt").read().decode()
+    if sys.platform == "linux":
+        wheel = wheel_in(release).name
+        digest = listed_checksums(release)[wheel]
+        assert f"helm-drift @ {RELEASE_URL}/{wheel}#sha256={digest} ;" in requirements
     assert (info["namespace"], info["name"], info["version"]) == ("helm_drift", "core", VERSION)
     assert {"plugins/modules/helm.py", "plugins/modules/drift.py"} <= names
     assert not [name for name in names if "__pycache__" in name]

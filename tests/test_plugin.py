@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -137,6 +138,36 @@ class TestFromGit:
         program_of_version(on_path, "99.0.0")
         user.helm("plugin", "update", "drift").expect(0)
         assert user.plugin_version() == "helm-drift 99.0.0"
+
+
+class TestFromARepositoryWithReleases:
+    @pytest.fixture
+    def site(self, checkout, tmp_path):
+        """A folder to serve, with the repository in it."""
+        site = tmp_path / "site"
+        git(tmp_path, "clone", "--bare", str(checkout), str(site / "helm-drift.git"))
+        git(site / "helm-drift.git", "update-server-info")
+        return site
+
+    def test_it_downloads_and_verifies_and_builds_only_without_an_archive(
+        self, user, site, archive
+    ):
+        user.add_program("curl" if user.helm_major == 4 or not shutil.which("wget") else "wget")
+        write_script(user.bin / "cargo", "exit 101")
+        release = site / f"helm-drift/releases/download/v{VERSION}"
+        with served(site / "helm-drift.git") as url:
+            assert "building it with cargo" in user.install(url).expect(1).stderr
+
+            release.mkdir(parents=True)
+            (release / "SHA256SUMS").symlink_to(archive.parent / "SHA256SUMS")
+            (release / archive.name).write_bytes(b"another archive")
+            refusal = user.install(url).expect(1).stderr
+            assert ("checksum" in refusal, "cargo" in refusal) == (True, False)
+            assert user.installed() == []
+
+            shutil.copy(archive, release)
+            assert f"downloaded {archive.name}" in user.install(url).expect(0).stderr
+        assert user.plugin_version() == OURS
 
 
 class TestFromACheckout:

@@ -38,6 +38,11 @@ jobs:
         run: |
           cargo install --locked --git "file://$PWD" --root "$RUNNER_TEMP/git" helm-drift
           "$RUNNER_TEMP/git/bin/helm-drift" --version
+      - name: With pip, from git
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "git+file://$PWD"
+          "$RUNNER_TEMP/venv/bin/helm-drift" --version
       - name: With cargo, from the crate
         run: |
           cargo package --locked --no-verify
@@ -46,7 +51,7 @@ jobs:
           "$RUNNER_TEMP/crate/bin/helm-drift" --version
 
   plugin:
-    name: Plugin archive on ${{ matrix.runner }}
+    name: Plugin archive and wheel on ${{ matrix.runner }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 40
     strategy:
@@ -57,11 +62,13 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - run: scripts/package plugin
-      - uses: actions/upload-artifact@v4
+      - run: scripts/package plugin wheel
+      - uses: actions/upload-artifact@v6
         with:
           name: plugin-${{ matrix.runner }}
-          path: dist/*.tar.gz
+          path: |
+            dist/*.tar.gz
+            dist/*.whl
           if-no-files-found: error
 
   image:
@@ -78,27 +85,27 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - name: Build the binary
+      - name: Build the image with both engines
         run: |
-          binary=$(scripts/build-portable)
-          install -D "$binary" dist/image/helm-drift
-          said=$("$binary" --version)
-          echo "VERSION=${said#helm-drift }" >>"$GITHUB_ENV"
-      - name: Build the image
-        run: podman build --label "org.opencontainers.image.version=$VERSION" --tag "helm-drift:$VERSION" .
-      - name: It runs as the chart runs it, and has certificates
-        run: |
-          hardened=(--rm --read-only --cap-drop all --security-opt no-new-privileges --network none)
-          podman run "${hardened[@]}" "helm-drift:$VERSION" watch --help
-          podman run "${hardened[@]}" --entrypoint test "helm-drift:$VERSION" -s /etc/ssl/certs/ca-certificates.crt
+          scripts/package image
+          said=$(dist/image/usr/local/bin/helm-drift --version)
+          version=${said#helm-drift }
+          echo "VERSION=$version" >>"$GITHUB_ENV"
+          for engine in podman docker; do
+            "$engine" build --label "org.opencontainers.image.version=$version" --tag "helm-drift:$version" .
+            "$engine" run --rm --read-only --cap-drop all --network none "helm-drift:$version" --version
+          done
+      - name: It works as the chart runs it
+        if: matrix.arch == 'amd64'
+        run: sudo env "PATH=$PATH" HELM_DRIFT_BIN=dist/image/usr/local/bin/helm-drift scripts/test e2e tests/test_image.py
       - name: Save the image
         env:
           ARCH: ${{ matrix.arch }}
         run: |
           archive=dist/helm-drift-image-$VERSION-$ARCH.tar
-          podman save --output "$archive" "helm-drift:$VERSION"
+          docker save --output "$archive" "helm-drift:$VERSION"
           gzip --no-name "$archive"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: image-${{ matrix.arch }}
           path: dist/*.tar.gz
@@ -115,12 +122,14 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: "{plugin,image}-*"
           merge-multiple: true
           path: dist
       - name: Add the collection and the checksums
+        env:
+          RELEASE_URL: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}
         run: scripts/package collection
       - name: Add the chart, and its checksum and the images'
         run: |

@@ -25,7 +25,7 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
             ~/.cache/helm-drift-tools
@@ -33,6 +33,19 @@ jobs:
             target
           key: linux-${{ matrix.kubernetes }}-${{ hashFiles('Cargo.toml', 'Cargo.lock', 'scripts/tools') }}
       - run: scripts/test
+
+  advisories:
+    name: Security advisories of the dependencies
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+      - run: |
+          tools=$(scripts/tools deny)
+          "$tools/cargo-deny" --locked check advisories
 
   macos:
     name: macOS, without a cluster

@@ -1,5 +1,5 @@
 image:
-  # Where you have pushed the image of a release, or one built from the Containerfile.
+  # Where you have pushed the image of a release, or one built from the Dockerfile.
   repository: helm-drift
   # By default the chart's version.
   tag: ""

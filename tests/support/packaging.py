@@ -16,6 +16,7 @@ import pytest
 from support.process import BINARY, ROOT, Result, run
 
 VERSION: str = tomllib.loads((ROOT / "Cargo.toml").read_text())["package"]["version"]
+RELEASE_URL = "https://example.com/releases"
 # What installing and packaging read, short of compiling.
 SOURCES = [
     ".gitignore",
@@ -26,7 +27,9 @@ SOURCES = [
     "helm-plugin/install",
     "plugin.complete",
     "plugin.yaml",
+    "pyproject.toml",
     "scripts/package",
+    "scripts/wheel_backend.py",
 ]
 
 
@@ -50,7 +53,7 @@ def make_checkout(folder: Path) -> Path:
 
 def package(*arguments: str | Path, root: Path = ROOT, binary: Path = BINARY) -> Result:
     """Runs scripts/package on a ready binary, whatever its exit code."""
-    env = {**os.environ, "HELM_DRIFT_BIN": str(binary)}
+    env = {**os.environ, "HELM_DRIFT_BIN": str(binary), "RELEASE_URL": RELEASE_URL}
     return run([root / "scripts/package", *arguments], env=env)
 
 
@@ -79,7 +82,7 @@ class _QuietHandler(SimpleHTTPRequestHandler):
 
 @contextmanager
 def served(file: Path) -> Iterator[str]:
-    """Yields a loopback URL of a file."""
+    """Yields a loopback URL of a file or a folder."""
     handler = functools.partial(_QuietHandler, directory=str(file.parent))
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -6,6 +6,7 @@ from pathlib import Path
 from support.process import BINARY, LAZY_GO_COLLECTOR, Result, run, tools
 
 BASICS = ["cp", "dirname", "git", "grep", "ln", "mkdir", "mv", "rm", "sed", "sh", "uname"]
+FOR_DOWNLOADS = ["chmod", "gzip", "sha256sum", "shasum", "tar"]
 
 
 class Workstation:
@@ -18,8 +19,8 @@ class Workstation:
         self.plugins = self.home / "data/plugins"
         self.home.mkdir()
         self.bin.mkdir()
-        for name in BASICS:
-            (self.bin / name).symlink_to(shutil.which(name) or name)
+        for name in BASICS + FOR_DOWNLOADS:
+            self.add_program(name)
         (self.bin / "helm").symlink_to(tools("helm") / f"helm{helm_major}.d/helm")
         self.env = {
             "PATH": str(self.bin),
@@ -27,6 +28,10 @@ class Workstation:
             "HELM_DATA_HOME": str(self.plugins.parent),
             **LAZY_GO_COLLECTOR,
         }
+
+    def add_program(self, name: str) -> None:
+        """Puts one of this machine's programs on PATH."""
+        (self.bin / name).symlink_to(shutil.which(name) or name)
 
     def add_binary(self) -> Path:
         """Puts the binary under test on PATH."""

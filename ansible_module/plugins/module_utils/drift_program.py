@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 LEAST_VERSION = (0, 3, 0)
 _HOW_TO_INSTALL = (
-    "Copy the binary from a helm-drift release archive to a folder on the managed host's PATH, or "
-    "run `cargo install --locked --path .` in a checkout of helm-drift. "
+    "On the managed host, run `pip install` on the wheel of a helm-drift release, or "
+    "`cargo install --locked --path .` in a checkout of helm-drift. "
     "drift_binary_path names a binary that is elsewhere."
 )
 _IN_SYNC, _DRIFT = 0, 2

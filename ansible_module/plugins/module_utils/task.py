@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import shutil
+import site
+import sys
 import tempfile
 from typing import Any, Callable, NamedTuple
 
@@ -49,9 +53,10 @@ class Task:
         self._module.warn(message)
 
     def find_program(self, name: str) -> str | None:
-        """Looks on PATH."""
-        path: str | None = self._module.get_bin_path(name)
-        return path
+        """Looks on PATH, and then where pip puts the programs of the Python that runs this."""
+        folders = [os.path.dirname(sys.executable), os.path.join(site.getuserbase(), "bin")]
+        on_path: str | None = self._module.get_bin_path(name)
+        return on_path or shutil.which(name, path=os.pathsep.join(folders))
 
     def run(self, *command: str) -> Finished:
         """Runs a program, without a shell, whatever its exit code."""
