@@ -104,8 +104,12 @@ pub fn folder_of(path: &Path) -> &Path {
 
 /// A folder that only the user can enter, and that is removed when it is dropped.
 pub fn private_folder() -> io::Result<TempDir> {
+    private_folder_in(&std::env::temp_dir())
+}
+
+pub fn private_folder_in(parent: &Path) -> io::Result<TempDir> {
     tempfile::Builder::new()
         .prefix("helm-drift-")
         .permissions(Permissions::from_mode(0o700))
-        .tempdir()
+        .tempdir_in(parent)
 }

@@ -86,6 +86,16 @@ def test_fix_repairs_the_clusters_that_match_and_can_be_reached(sandbox, fleet):
     assert fleet.modes() == {"prod-eu": "safe", "prod-us": "safe"}
 
 
+def test_diff_previews_each_cluster_and_one_that_is_down_hides_no_other(sandbox, fleet):
+    fleet.set_mode("prod-us", "fast")
+    fleet.route("prod-down", f"https://{dead_address(sandbox)}")
+    words = ["diff", "app", "charts/app", SKIP_SCHEMAS, "--contexts", "prod-*", "-o", "json"]
+    report = report_of(sandbox.drift(*words), 1)
+    assert states(report) == {"prod-down": "unknown", "prod-eu": "in_sync", "prod-us": "drifted"}
+    assert report["msg"].startswith("1 of 3 releases differs; ")
+    assert fleet.modes() == {"prod-eu": "safe", "prod-us": "fast"}
+
+
 def test_as_a_plugin_it_takes_only_a_namespace_that_the_user_gave(sandbox, fleet):
     def namespaces(*flags, **variables):
         env = {"HELM_PLUGINS": str(sandbox.folder / "plugins"), **variables}

@@ -42,7 +42,9 @@ class Container:
         policy = sandbox.write("policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
         unsigned = f"--signature-policy={policy}"
         self.buildah("build", unsigned, "--isolation=chroot", "--tag=drift", context)
-        self.name = self.buildah("from", unsigned, "--pull=never", "drift").strip()
+        # By default buildah raises these limits, which not every root may do.
+        limits = ["--ulimit=nofile=1024:1024", "--ulimit=nproc=1024:1024"]
+        self.name = self.buildah("from", unsigned, *limits, "--pull=never", "drift").strip()
         self.config = json.loads(self.buildah("inspect", self.name))["OCIv1"]["config"]
         # A release's binary is static. A debug build needs this machine's libraries.
         libraries = re.findall(r"(/\S+) \(0x", run(["ldd", BINARY]).stdout)

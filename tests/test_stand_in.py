@@ -9,7 +9,7 @@ import yaml
 from support.app import App
 from support.packaging import plugin_archive, release_folder
 from support.process import BINARY, tools
-from support.resources import config_map, secret
+from support.resources import config_map, deployment, merged, secret
 from support.sandbox import SKIP_SCHEMAS
 from support.workstation import write_script
 
@@ -73,12 +73,15 @@ def test_upgrade_succeeds_with_helm_although_a_key_added_to_a_secret_stays(app):
     assert stand_in(app, "upgrade", "--set", "mode=fast", "-o", "json").json["version"] == 2
 
 
-def test_upgrade_with_nothing_to_do_warns_that_it_has_not_waited(app):
-    warning = "nothing has waited"
-    assert warning not in stand_in(app, "upgrade", "--install", "--wait").stderr
-    assert warning in stand_in(app, "upgrade", "--wait").stderr
-    assert warning not in stand_in(app, "upgrade").stderr
-    assert app.history() == ["deployed"]
+def test_upgrade_with_nothing_to_do_still_waits(app, each_helm):
+    app.install(merged(deployment(), {"spec": {"replicas": 0}}))
+    stand_in(app, "upgrade", "--wait", "--timeout=1s")
+
+    # No pod ever gets ready here.
+    app.install(deployment())
+    stand_in(app, "upgrade")
+    assert "Deployment" in stand_in(app, "upgrade", "--wait", "--timeout=1s", code=1).stderr
+    assert app.history() == ["superseded", "deployed"]
 
 
 def test_plugin_that_calls_back_gets_the_same_helm(sandbox, app):

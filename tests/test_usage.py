@@ -75,7 +75,7 @@ def test_no_argument_checks_the_namespace(box):
 
 def test_a_release_named_like_a_command_does_not_take_its_place(sandbox):
     app = App(sandbox, "watch").install(config_map(mode="safe"))
-    start_watch(sandbox, "-A", "-l", "name=watch").stop()
+    start_watch(sandbox, "-A", "-l", "name=watch").kill()
     app.edit("ConfigMap/settings", {"data": {"mode": "fast"}})
     rules = "ignore: [{kind: ConfigMap, paths: [data.mode]}]"
     assert app.hold("--rules", "/dev/stdin", stdin=rules).actions == {}

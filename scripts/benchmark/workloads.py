@@ -8,7 +8,7 @@ import shutil
 import urllib.parse
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from benchmark.delay import DelayRelay
@@ -27,10 +27,12 @@ from benchmark.releases import (
     journal_copies,
     upgrade_arguments,
 )
+from support.process import tools
 
 ROUND_TRIP = 0.05
 RELEASES = 40
 CLUSTERS = 10
+HELMFILE_RELEASES = 10
 STRANGERS = 10_000
 MANY_NOTES = Size(services=0, agents=0, notes=3000)
 RULES = 10_000
@@ -118,6 +120,26 @@ def diff(lab: Lab) -> Contest:
     ours = Command([str(lab.binary), "diff", *arguments, "--output", "json"], [2])
     helms = Command(["helm", "upgrade", *arguments, "--dry-run=server"])
     return Contest(ours, helms, objects=LARGE.objects, rounds=7, has_chart_changes=True)
+
+
+def helmfile(lab: Lab) -> Contest:
+    """A `diff` of a Helmfile with ten releases, beside `helmfile diff` through the stand-in"""
+    releases = []
+    for name in (f"helmfile-{number}" for number in range(HELMFILE_RELEASES)):
+        install(lab, name, SMALL)
+        releases.append(
+            {"name": name, "namespace": name, "chart": str(CHART), "values": [asdict(SMALL)]}
+        )
+    path = lab.folder / "helmfile.yaml"
+    path.write_text(json.dumps({"releases": releases}))
+    stand_in = lab.folder / "helm-drift-helm"
+    stand_in.symlink_to(lab.binary)
+    with_helmfile = ["bash", "-c", 'PATH=$0:$PATH exec "$@"', str(tools("helmfile"))]
+    ours = [str(lab.binary), "diff", "--helmfile", str(path), "--output", "json"]
+    theirs = ["helmfile", "diff", "--file", str(path), "--helm-binary", str(stand_in)]
+    quiet = ["env", "HELMFILE_UPGRADE_NOTICE_DISABLED=true", *with_helmfile]
+    objects = HELMFILE_RELEASES * SMALL.objects
+    return Contest(Command([*quiet, *ours]), Command([*quiet, *theirs]), objects, rounds=5)
 
 
 def clusters(lab: Lab) -> Contest:
@@ -251,6 +273,7 @@ WORKLOADS: dict[str, Callable[[Lab], Contest]] = {
         drifted,
         upgrade,
         diff,
+        helmfile,
         clusters,
         cold,
         many,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::report::Format;
 use crate::verdict::{AddedBy, ChangedBy};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Rules and report")]
 pub struct CommonFlags {
     #[arg(
@@ -38,15 +38,28 @@ pub struct CommonFlags {
     /// Print the values of Secrets
     #[arg(long)]
     pub show_secrets: bool,
+    #[arg(skip)]
+    has_no_rule_files: bool,
 }
 
 impl CommonFlags {
     /// Those of `HELM_DRIFT_RULES`, which are separated as in `PATH`, and then those of `--rules`.
     pub fn rule_files(&self) -> Vec<PathBuf> {
+        if self.has_no_rule_files {
+            return Vec::new();
+        }
         let variable = std::env::var_os("HELM_DRIFT_RULES").unwrap_or_default();
         let mut files: Vec<_> = std::env::split_paths(&variable).collect();
         files.retain(|file| !file.as_os_str().is_empty() && !self.rules.contains(file));
         files.extend(self.rules.iter().cloned());
         files
+    }
+
+    /// For a command that reads the rules itself.
+    pub fn without_rules(&self) -> Self {
+        Self {
+            has_no_rule_files: true,
+            ..self.clone()
+        }
     }
 }

@@ -60,6 +60,10 @@ impl RuleFiles {
         files.collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn and(&self, more: Self) -> Self {
+        Self([self.0.clone(), more.0].concat())
+    }
+
     /// A pipe keeps the text that it gave.
     pub fn read_again(&self) -> Result<Self, Error> {
         let files = self.0.iter().map(|(path, old)| {

@@ -6,6 +6,7 @@ mod common_flags;
 pub mod copy_out;
 pub mod environment;
 mod global_flags;
+pub mod helmfile_calls;
 pub mod input;
 mod invocation;
 pub mod parsers;

@@ -30,10 +30,24 @@ pub struct SessionSettings {
 pub type Outcomes<T> = Vec<(String, Result<T, Error>)>;
 
 impl SessionSettings {
-    /// One thread drives the connections, and this one compares.
     pub fn run<T>(
         &mut self,
         work: impl AsyncFnOnce(&Self, Vec<Target>, &Cancellation) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.on_runtime(async |settings, cancellation| {
+            work(
+                settings,
+                settings.targets(cancellation).await?,
+                cancellation,
+            )
+            .await
+        })
+    }
+
+    /// One thread drives the connections, and this one compares.
+    pub fn on_runtime<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&Self, &Cancellation) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         // Each thread costs memory. Among many clusters, though, a DNS lookup that hangs holds one,
@@ -52,8 +66,7 @@ impl SessionSettings {
             // Written only while signals are caught, so that no copy outlives the run.
             let _copies = std::mem::take(&mut self.piped_inputs).write()?;
             tokio::task::spawn_blocking(builtin::prepare);
-            let targets = self.targets(&cancellation).await?;
-            work(self, targets, &cancellation).await
+            work(self, &cancellation).await
         });
         // A DNS lookup may hang, and nothing waits for it any more.
         runtime.shutdown_background();
@@ -67,6 +80,26 @@ impl SessionSettings {
             let session = Session::new(&cluster, settings.driver, &settings.policy, &progress);
             Ok(progress::show_during(&progress, Box::pin(work(&session))).await)
         })
+    }
+
+    /// For one of several sessions on a runtime that is running. It shows no progress.
+    pub async fn in_quiet_session<T>(
+        &self,
+        cancellation: &Cancellation,
+        work: impl AsyncFnOnce(&Session<'_>) -> T,
+    ) -> Result<T, Error> {
+        let (target, progress) = (
+            self.targets(cancellation).await?.remove(0),
+            Progress::default(),
+        );
+        let cluster = self.connect(target, cancellation).await?;
+        Ok(Box::pin(work(&Session::new(
+            &cluster,
+            self.driver,
+            &self.policy,
+            &progress,
+        )))
+        .await)
     }
 
     /// Works on the clusters of `--contexts` side by side.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use super::generate::Generated;
 use super::{accept, adopt, check, diff, fix, hold, unaccept, unhold, upgrade, watch};
@@ -70,6 +70,12 @@ pub enum Command {
     Releases,
     #[command(name = POST_RENDER_COMMAND, hide = true)]
     PostRender { instructions: PathBuf },
+}
+
+pub fn parse(definition: clap::Command, words: Vec<String>) -> Result<Cli, clap::Error> {
+    let matches =
+        definition.try_get_matches_from(std::iter::once("helm-drift".to_owned()).chain(words))?;
+    Cli::from_arg_matches(&matches)
 }
 
 #[cfg(test)]

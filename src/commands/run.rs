@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use clap::{CommandFactory, FromArgMatches, ValueEnum};
+use clap::{CommandFactory, ValueEnum};
 
-use super::definition::{Cli, Command};
+use super::definition::{Cli, Command, parse};
 use super::runner::Runner;
-use super::{generate, short_help, split, usage};
+use super::{generate, helmfile, short_help, split, usage};
 use crate::cli::{GlobalFlags, SessionSettings, environment, input};
 use crate::model::{Code, Error};
 use crate::report::{Report, Subcommand};
@@ -43,12 +43,13 @@ pub fn run(arguments: &[OsString], caller: Option<Box<dyn Caller>>) -> u8 {
     if ours.iter().any(|word| word == "-h") {
         definition = short_help::shortened(definition);
     }
-    match parse(definition, ours) {
+    match parse(definition, ours.clone()) {
         Ok(cli) => {
             let of_helm = || ValueEnum::from_str(&environment::variable("HELM_COLOR")?, true).ok();
             let runner = Runner {
                 global: cli.global.with_environment(),
                 helm_flags: helms,
+                words: ours,
                 output: Output {
                     color: cli.color.or_else(of_helm).unwrap_or_default(),
                     caller,
@@ -68,18 +69,15 @@ pub fn run(arguments: &[OsString], caller: Option<Box<dyn Caller>>) -> u8 {
     }
 }
 
-pub fn parse(definition: clap::Command, words: Vec<String>) -> Result<Cli, clap::Error> {
-    let matches =
-        definition.try_get_matches_from(std::iter::once("helm-drift".to_owned()).chain(words))?;
-    Cli::from_arg_matches(&matches)
-}
-
 fn dispatch(command: Command, runner: Runner) -> u8 {
     match command {
         Command::Check(args) => args.run(runner),
         Command::Fix(args) => args.run(runner),
         Command::Upgrade(args) => args.run(runner),
-        Command::Diff(args) => args.run(runner),
+        Command::Diff(args) => match &args.helmfile {
+            Some(file) => helmfile::run(&args, file, runner),
+            None => args.run(runner),
+        },
         Command::Watch(args) => args.run(runner),
         Command::Accept(args) => args.run(runner),
         Command::Hold(args) => args.run(runner),

@@ -13,6 +13,8 @@ pub struct Runner {
     pub global: GlobalFlags,
     /// The flags that are not ours, of a command that runs Helm.
     pub helm_flags: HelmFlags,
+    /// The rest of the command line, with the command first.
+    pub words: Vec<String>,
     pub output: Output,
 }
 
@@ -63,7 +65,7 @@ pub fn in_each_cluster<Input: Clone>(
         });
     }
     let outcomes = settings.in_each_session(async move |session| {
-        let mut findings = no_findings(session, common, goal);
+        let mut findings = new_collector(session, common, goal);
         command(session, input.clone(), &mut findings).await;
         findings
     })?;
@@ -83,7 +85,7 @@ pub fn in_cluster(
     command: impl AsyncFnOnce(&Session<'_>, &mut Collector),
 ) -> Result<Collector, Error> {
     let mut findings = settings.in_session(async |session| {
-        let mut findings = no_findings(session, common, goal);
+        let mut findings = new_collector(session, common, goal);
         command(session, &mut findings).await;
         findings
     })?;
@@ -91,7 +93,7 @@ pub fn in_cluster(
     Ok(findings)
 }
 
-fn no_findings(session: &Session<'_>, common: &CommonFlags, goal: Goal) -> Collector {
+pub fn new_collector(session: &Session<'_>, common: &CommonFlags, goal: Goal) -> Collector {
     let mut findings = Collector::new(common.show_secrets);
     findings
         .cluster

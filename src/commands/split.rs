@@ -54,6 +54,18 @@ pub fn takes_value(definition: &clap::Command, name: &str) -> bool {
         || helm::takes_value(helm_name(name))
 }
 
+/// Whether `diff` has a flag of this name.
+pub fn is_flag_of_diff(definition: &clap::Command, name: &str) -> bool {
+    let own = definition
+        .find_subcommand("diff")
+        .into_iter()
+        .flat_map(clap::Command::get_arguments);
+    definition
+        .get_arguments()
+        .chain(own)
+        .any(|flag| is_named(flag, name))
+}
+
 /// The format that the arguments ask for, for an error in the rest of them.
 pub fn format(words: &[String]) -> Format {
     const OUTPUT: &[&str] = &["-o", "--output"];
@@ -101,7 +113,20 @@ fn set_helms_aside(program: &clap::Command, command: &clap::Command, words: &[St
         ours: vec![command.get_name().to_owned()],
         helms: HelmFlags::default(),
     };
-    for argument in tokenise(words, takes_value) {
+    let mut arguments = tokenise(words, takes_value);
+    if arguments
+        .iter()
+        .any(|argument| argument.is_one_of(&["--helmfile"]))
+        && let Some(end) = arguments
+            .iter()
+            .position(|argument| argument.positional() == Some("--"))
+    {
+        let helmfiles = arguments::words(arguments.split_off(end)).skip(1);
+        split
+            .ours
+            .extend(helmfiles.map(|word| format!("--helmfile-flag={word}")));
+    }
+    for argument in arguments {
         let is_helms = |name: &str| {
             // Helm would take the next flag that is added for the value. To us it is a usage error.
             let lacks_value = argument.value.is_none() && takes_value(name);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::helm_flags::ChartArguments;
 use super::repair_flags::RepairFlags;
 use super::runner::{Runner, in_cluster};
+use super::wait;
 use crate::cli::CommonFlags;
 use crate::repair::RepairOptions;
 use crate::report::{Goal, Subcommand};
@@ -38,6 +39,9 @@ pub struct Args {
     /// Write Helm's stdout to a file, or with - to stdout, and not to stderr
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     helm_stdout: Option<PathBuf>,
+    /// For the stand-in: --wait waits even if Helm had nothing to do
+    #[arg(long, hide = true)]
+    always_wait: bool,
     #[command(flatten)]
     repair: RepairFlags,
     #[command(flatten)]
@@ -101,6 +105,12 @@ impl Args {
                     let mut result = upgrade::upgrade(session, &helm, &options).await;
                     session.record(&mut result).await;
                     findings.add(&result);
+                    if self.always_wait
+                        && wait::is_due(&result)
+                        && let Err(error) = wait::until_ready(session, &helm).await
+                    {
+                        findings.fail(&error);
+                    }
                 },
             )
         })

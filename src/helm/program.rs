@@ -185,7 +185,7 @@ impl Helm {
         })
     }
 
-    pub(super) async fn is_version_3(&self) -> Result<bool, Error> {
+    pub async fn is_version_3(&self) -> Result<bool, Error> {
         Ok(self
             .answer(&["version", "--short"])
             .await?

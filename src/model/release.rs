@@ -78,6 +78,8 @@ pub enum ReleaseAction {
     Repaired,
     /// Only in the preview of a rollback.
     RolledBack,
+    /// Only in the preview of a Helmfile that says `installed: false`.
+    Uninstalled,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]

@@ -12,6 +12,7 @@ pub mod path;
 pub mod pattern;
 pub mod pod_template;
 pub mod quantity;
+pub mod readiness;
 pub mod references;
 pub mod schema;
 pub mod secrets;

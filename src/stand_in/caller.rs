@@ -11,8 +11,6 @@ pub enum Caller {
     ExpectsHelm {
         /// On stdout, where our report would be.
         wants_release: bool,
-        /// Until the objects are ready.
-        waits: bool,
     },
 }
 
@@ -30,7 +28,6 @@ impl ui::Caller for Caller {
             Self::ExpectsHelmDiff if has_no_difference => None,
             Self::ExpectsHelm {
                 wants_release: true,
-                ..
             } => Some(Stream::Stderr),
             Self::ExpectsHelmDiff | Self::ExpectsHelm { .. } if is_only_an_error => None,
             _ => Some(Stream::Stdout),
@@ -43,13 +40,6 @@ impl ui::Caller for Caller {
             (Self::ExpectsHelm { .. }, Some(release)) if is_deployed(release) => 0,
             _ => report.exit_code(),
         }
-    }
-
-    fn warning(&self, report: &Report) -> Option<&'static str> {
-        let is_idle = |release: &Release| is_deployed(release) && !has_helm_run(release);
-        let waits = matches!(self, Self::ExpectsHelm { waits: true, .. });
-        (waits && only_release(report).is_some_and(is_idle))
-            .then_some("Helm had nothing to do, so nothing has waited for the objects to be ready")
     }
 }
 
@@ -92,7 +82,6 @@ mod tests {
 
     const HELM: Caller = Caller::ExpectsHelm {
         wants_release: false,
-        waits: true,
     };
 
     fn upgrade(
@@ -119,28 +108,15 @@ mod tests {
     fn drift_that_is_left_fails_helms_caller_only_if_it_stopped_the_upgrade() {
         use ReleaseAction::{Repaired, Upgraded};
         let avoided = Some(Code::UpgradeAvoided);
-        for (action, cause, reason, exit_code, is_warned) in [
-            (Upgraded, Cause::Values, None, 0, false),
-            (Repaired, Cause::Drift, avoided, 0, true),
-            (Repaired, Cause::Values, avoided, 2, false),
-            (
-                ReleaseAction::None,
-                Cause::Drift,
-                Some(Code::Held),
-                2,
-                false,
-            ),
-            (
-                ReleaseAction::None,
-                Cause::Drift,
-                Some(Code::Gated),
-                2,
-                false,
-            ),
+        for (action, cause, reason, exit_code) in [
+            (Upgraded, Cause::Values, None, 0),
+            (Repaired, Cause::Drift, avoided, 0),
+            (Repaired, Cause::Values, avoided, 2),
+            (ReleaseAction::None, Cause::Drift, Some(Code::Held), 2),
+            (ReleaseAction::None, Cause::Drift, Some(Code::Gated), 2),
         ] {
             let report = upgrade(action, cause, reason, State::Drifted);
-            let found = (HELM.exit_code(&report), HELM.warning(&report).is_some());
-            assert_eq!(found, (exit_code, is_warned), "{}", report.msg);
+            assert_eq!(HELM.exit_code(&report), exit_code, "{}", report.msg);
             assert_eq!(report.exit_code(), 2);
         }
         let unknown = upgrade(Upgraded, Cause::Values, None, State::Unknown);
@@ -153,7 +129,6 @@ mod tests {
             .map(|state| upgrade(ReleaseAction::None, Cause::Drift, None, state));
         let for_release = Caller::ExpectsHelm {
             wants_release: true,
-            waits: false,
         };
         for (caller, report, format, stream) in [
             (HELM, &same, Format::Text, Some(Stream::Stdout)),

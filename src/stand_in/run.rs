@@ -9,13 +9,11 @@ use clap::CommandFactory;
 use super::caller::Caller;
 use super::translate::{Call, translate};
 use crate::cli::environment::variable;
+use crate::cli::helmfile_calls::{self, SOCKET_VARIABLE};
 use crate::cli::real_helm::{self, RealHelm};
 use crate::commands::{self, Cli};
 use crate::model::{Code, Error};
 use crate::ui::Output;
-
-/// With one of these, Helm waits for the objects to be ready.
-const WAITING_FLAGS: &[&str] = &["--wait", "--atomic", "--rollback-on-failure"];
 
 /// Returns the exit code.
 pub fn run(arguments: &[OsString]) -> u8 {
@@ -31,7 +29,9 @@ pub fn run(arguments: &[OsString]) -> u8 {
             Some(Box::new(caller)),
         )
     };
-    match words.map_or(Call::Helm, |words| translate(&Cli::command(), &words)) {
+    match words.map_or(Call::Helm, |words| {
+        translate(&Cli::command(), &words, variable)
+    }) {
         Call::Helm => become_helm(|helm| helm.args(arguments)),
         Call::Refused(flag) => {
             let error = Error::new(Code::Usage, format!("helm-diff's {flag} is not supported"));
@@ -40,46 +40,35 @@ pub fn run(arguments: &[OsString]) -> u8 {
             )))
         }
         Call::Diff {
-            mut words,
+            words,
             has_detailed_exit_code,
-        } => {
-            // Helmfile says so in place of `--color`, which Helm 4 takes for its own.
-            if let Some(is_on) =
-                variable("HELM_DIFF_COLOR").and_then(|text| text.parse::<bool>().ok())
-            {
-                words.insert(
-                    1,
-                    format!("--color={}", if is_on { "always" } else { "never" }),
-                );
+        } => match variable(SOCKET_VARIABLE) {
+            Some(socket) => {
+                let sent = helmfile_calls::send(&socket, words).map(|()| String::new());
+                Output::default().text(sent.map_err(|cause| {
+                    Error::new(
+                        Code::Configuration,
+                        format!("cannot reach `helm-drift diff --helmfile`: {cause}"),
+                    )
+                }))
             }
-            match ours(&words, Caller::ExpectsHelmDiff) {
+            None => match ours(&words, Caller::ExpectsHelmDiff) {
                 2 if !has_detailed_exit_code => 0,
                 code => code,
-            }
-        }
-        Call::Upgrade { words, output } => {
-            let waits = words.iter().any(|word| {
-                WAITING_FLAGS.iter().any(|flag| word.starts_with(flag)) && !word.ends_with("=false")
-            });
-            match (
-                ours(
-                    &words,
-                    Caller::ExpectsHelm {
-                        wants_release: output.is_some(),
-                        waits,
-                    },
-                ),
-                output,
-            ) {
-                (0, Some(format)) => print_release(&words, &format),
+            },
+        },
+        Call::Upgrade { words, then } => {
+            let wants_release = then.is_some();
+            match (ours(&words, Caller::ExpectsHelm { wants_release }), then) {
+                (0, Some(command)) => print_release(&words, &command),
                 (code, _) => code,
             }
         }
     }
 }
 
-/// `helm status` prints what `helm upgrade --output` would have, even if nothing was upgraded.
-fn print_release(words: &[String], format: &str) -> u8 {
+/// Runs Helm's `command` on the release of the upgrade.
+fn print_release(words: &[String], command: &[String]) -> u8 {
     let ours = commands::split(&Cli::command(), words).ours;
     let Ok(Cli {
         command: commands::Command::Upgrade(upgrade),
@@ -91,7 +80,8 @@ fn print_release(words: &[String], format: &str) -> u8 {
     };
     let variables = global.with_environment().as_helm_variables();
     become_helm(|helm| {
-        helm.args(["status", &upgrade.chart.release, "--output", format])
+        helm.args(command)
+            .arg(&upgrade.chart.release)
             .envs(variables)
     })
 }

@@ -4,28 +4,37 @@
 //! <https://github.com/databus23/helm-diff/blob/master/cmd/upgrade.go>
 
 use crate::cli::arguments::{self, Argument, take_positional, tokenise};
-use crate::commands::takes_value;
+use crate::commands::{is_flag_of_diff, takes_value};
 
 /// helm-diff's switches for what a preview does anyway, or has no need of.
 const NEEDLESS_SWITCHES: &[&str] = &[
-    "--dry-run",
     "--include-crds",
-    "--include-tests",
     "--normalize-manifests",
     "--strip-trailing-cr",
-    "--suppress-secrets",
     "--three-way-merge",
-    "-q",
 ];
-/// The same with a value. The cluster itself is asked for its version and its APIs.
-const NEEDLESS_FLAGS: &[&str] = &[
-    "--api-versions",
-    "--context",
-    "--find-renames",
-    "--kube-version",
-    "-C",
-    "-D",
-    "-a",
+/// The same with a value.
+const NEEDLESS_FLAGS: &[&str] = &["--context", "--find-renames", "-C", "-D"];
+/// The switches of `helm upgrade` that bear on a preview. All others count as unknown.
+const HELMS_SWITCHES: &[&str] = &[
+    "--dependency-update",
+    "--devel",
+    "--disable-openapi-validation",
+    "--enable-dns",
+    "--force",
+    "--force-conflicts",
+    "--force-replace",
+    "--insecure-skip-tls-verify",
+    "--no-hooks",
+    "--pass-credentials",
+    "--plain-http",
+    "--reset-then-reuse-values",
+    "--reset-values",
+    "--reuse-values",
+    "--skip-crds",
+    "--skip-schema-validation",
+    "--take-ownership",
+    "--verify",
 ];
 
 /// People hide tokens with it, and our lines are not those for which they wrote it.
@@ -40,6 +49,8 @@ const OTHER_DIFF_COMMANDS: &[&str] = &[
     "version",
 ];
 
+type Variables = fn(&str) -> Option<String>;
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Call {
     /// The real Helm takes it as it is.
@@ -53,18 +64,18 @@ pub enum Call {
     },
     Upgrade {
         words: Vec<String>,
-        /// The caller wants the release on stdout, in this format of Helm's.
-        output: Option<String>,
+        /// The command of Helm's that afterwards prints the release as the caller wants it.
+        then: Option<Vec<String>>,
     },
 }
 
-/// `definition` is that of our own command line.
-pub fn translate(definition: &clap::Command, words: &[String]) -> Call {
+/// `definition` is that of our own command line, and `variable` reads the environment.
+pub fn translate(definition: &clap::Command, words: &[String], variable: Variables) -> Call {
     let is_diff = words.iter().any(|word| word == "diff");
     // To helm-diff `--color` is a switch, and to Helm 4 it takes a value.
     let has_value = |name: &str| {
         NEEDLESS_FLAGS.contains(&name)
-            || name == LINE_FILTER
+            || [LINE_FILTER, "-a"].contains(&name)
             || (takes_value(definition, name) && !(is_diff && name == "--color"))
     };
     let mut arguments = tokenise(words, has_value);
@@ -77,21 +88,23 @@ pub fn translate(definition: &clap::Command, words: &[String]) -> Call {
         .find_map(Argument::positional)
         .map(str::to_owned);
     match (command.as_deref(), first.as_deref()) {
-        (Some("upgrade"), _) if !wants_help => upgrade(arguments),
+        (Some("upgrade"), _) if !wants_help => upgrade(arguments, variable),
         (Some("diff"), Some(command @ ("upgrade" | "rollback"))) => {
             take_positional(&mut arguments, 0);
             if command == "rollback" {
                 let revision = take_positional(&mut arguments, 1).unwrap_or_else(|| "0".to_owned());
                 arguments.extend(tokenise(&[format!("--revision={revision}")], has_value));
             }
-            diff(arguments)
+            diff(definition, arguments, variable)
         }
-        (Some("diff"), Some(word)) if !OTHER_DIFF_COMMANDS.contains(&word) => diff(arguments),
+        (Some("diff"), Some(word)) if !OTHER_DIFF_COMMANDS.contains(&word) => {
+            diff(definition, arguments, variable)
+        }
         _ => Call::Helm,
     }
 }
 
-fn upgrade(mut arguments: Vec<Argument>) -> Call {
+fn upgrade(mut arguments: Vec<Argument>, variable: Variables) -> Call {
     // Whoever asks for a dry run wants Helm's rendering.
     if arguments
         .iter()
@@ -106,38 +119,72 @@ fn upgrade(mut arguments: Vec<Argument>) -> Call {
             || (argument.name.is_some() && argument.words[0].starts_with("-i")))
             && argument.words[0].split('=').nth(1) != Some("false")
     });
-    let mut words = vec!["upgrade".to_owned()];
+    let debug = arguments
+        .iter()
+        .rfind(|argument| argument.is_one_of(&["--debug"]));
+    let is_debugging = debug.map_or_else(
+        || variable("HELM_DEBUG").and_then(|text| go_bool(&text)) == Some(true),
+        is_on,
+    );
+    // Helm's own printing of the release would have the live values that were carried through it.
+    let then = match output {
+        Some(format) if format != "table" || !is_debugging => {
+            Some(vec!["status".to_owned(), format!("--output={format}")])
+        }
+        _ if is_debugging => Some(vec!["get".to_owned(), "all".to_owned()]),
+        _ => None,
+    };
+    let stdout = if then.is_some() { "/dev/null" } else { "-" };
+    let mut words = vec![
+        "upgrade".to_owned(),
+        "--always-wait".to_owned(),
+        format!("--helm-stdout={stdout}"),
+    ];
     words.extend((!installs).then(|| "--no-install".to_owned()));
-    words.extend(output.is_none().then(|| "--helm-stdout=-".to_owned()));
     words.extend(arguments::words(arguments));
-    Call::Upgrade { words, output }
+    Call::Upgrade { words, then }
 }
 
-fn diff(mut arguments: Vec<Argument>) -> Call {
+fn diff(definition: &clap::Command, mut arguments: Vec<Argument>, variable: Variables) -> Call {
     if take(&mut arguments, &[LINE_FILTER]).is_some() {
         return Call::Refused(LINE_FILTER);
     }
-    let mut is_on = |names: &[&str]| take(&mut arguments, names).as_ref().is_some_and(is_on);
-    let has_detailed_exit_code = is_on(&["--detailed-exitcode"]);
+    let dry_run = take(&mut arguments, &["--dry-run"]);
+    let is_offline =
+        dry_run.is_some_and(|flag| is_on(&flag) && flag.value.as_deref() != Some("server"));
+    let has_no_hooks = arguments
+        .iter()
+        .any(|argument| argument.is_one_of(&["--no-hooks"]) && is_on(argument));
+    // Helmfile sets it in place of `--color`, which Helm 4 takes for its own.
+    let colour = variable("HELM_DIFF_COLOR").and_then(|text| go_bool(&text));
+    let mut has = |names: &[&str]| take(&mut arguments, names).as_ref().is_some_and(is_on);
+    let has_detailed_exit_code = has(&["--detailed-exitcode"]);
+    let shows_secrets = has(&["--show-secrets"]) | has(&["--show-secrets-decoded"]);
     let ours = [
-        (!is_on(&["--allow-unreleased", "--install"]), "--no-install"),
         (
-            is_on(&["--disable-validation"]),
-            "--disable-openapi-validation",
+            !(has(&["--allow-unreleased"]) | has(&["--install"]) | is_offline),
+            "--no-install",
         ),
-        (is_on(&["--show-secrets-decoded"]), "--show-secrets"),
-        (is_on(&["--color"]), "--color=always"),
-        (is_on(&["--no-color"]), "--color=never"),
+        (
+            has(&["--disable-validation"]) || is_offline,
+            "--disable-validation",
+        ),
+        (is_offline, "--reset-values"),
+        (has_no_hooks, "--hide-hooks"),
+        (!has(&["--include-tests"]), "--hide-tests"),
+        (
+            !has(&["-q", "--suppress-secrets"]) && shows_secrets,
+            "--show-secrets",
+        ),
+        (colour == Some(false), "--color=never"),
+        (has(&["--color"]) || colour == Some(true), "--color=always"),
+        (has(&["--no-color"]), "--color=never"),
     ];
+    let ours = ours.into_iter().filter(|(is_wanted, _)| *is_wanted);
     let mut words = vec!["diff".to_owned()];
-    words.extend(
-        ours.iter()
-            .filter(|(is_on, _)| *is_on)
-            .map(|(_, flag)| (*flag).to_owned()),
-    );
-    if let Some(format) =
-        take(&mut arguments, &["-o", "--output"]).and_then(|argument| argument.value)
-    {
+    words.extend(ours.map(|(_, flag)| flag.to_owned()));
+    let output = take(&mut arguments, &["-o", "--output"]).and_then(|argument| argument.value);
+    if let Some(format) = output.or_else(|| variable("HELM_DIFF_OUTPUT")) {
         let format = match format.as_str() {
             "simple" => "summary",
             "dyff" => "text",
@@ -146,18 +193,15 @@ fn diff(mut arguments: Vec<Argument>) -> Call {
         };
         words.push(format!("--output={format}"));
     }
-    // helm-diff lets this win over `--show-secrets`.
-    if arguments
-        .iter()
-        .any(|argument| argument.is_one_of(&["-q", "--suppress-secrets"]))
-    {
-        words.retain(|word| word != "--show-secrets");
-        take(&mut arguments, &["--show-secrets"]);
-    }
+    let api_versions = arguments.extract_if(.., |argument| argument.is_one_of(&["-a"]));
+    words.extend(api_versions.filter_map(|flag| Some(format!("--api-versions={}", flag.value?))));
     take(
         &mut arguments,
         &[NEEDLESS_SWITCHES, NEEDLESS_FLAGS].concat(),
     );
+    if variable("HELM_DIFF_IGNORE_UNKNOWN_FLAGS").as_deref() == Some("true") {
+        drop_unknown(definition, &mut arguments);
+    }
     words.extend(arguments::words(arguments));
     Call::Diff {
         words,
@@ -165,8 +209,35 @@ fn diff(mut arguments: Vec<Argument>) -> Call {
     }
 }
 
+/// A word after an unknown flag is its value, unless it is needed as the release or the chart.
+fn drop_unknown(definition: &clap::Command, arguments: &mut Vec<Argument>) {
+    for at in (0..arguments.len()).rev() {
+        let is_unknown = arguments[at].name.as_ref().is_some_and(|name| {
+            !is_flag_of_diff(definition, name)
+                && !takes_value(definition, name)
+                && !HELMS_SWITCHES.contains(&name.as_str())
+        });
+        if is_unknown && arguments.remove(at).value.is_none() {
+            let has_surplus = arguments.iter().filter_map(Argument::positional).count() > 2;
+            if has_surplus && arguments.get(at).is_some_and(|next| next.name.is_none()) {
+                arguments.remove(at);
+            }
+        }
+    }
+}
+
+/// As Go's `strconv.ParseBool` reads it.
+fn go_bool(text: &str) -> Option<bool> {
+    match text {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
+
 fn is_on(switch: &Argument) -> bool {
-    !matches!(switch.value.as_deref(), Some("false" | "none"))
+    let value = switch.value.as_deref();
+    value.is_none_or(|value| value != "none" && go_bool(value) != Some(false))
 }
 
 /// Removes the flags with these `names`, and returns the last.
@@ -184,15 +255,23 @@ mod tests {
     use crate::commands::Cli;
 
     fn translated(line: &str) -> String {
+        translated_with(line, |_| None)
+    }
+
+    fn translated_with(line: &str, variable: Variables) -> String {
         let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
-        match translate(&Cli::command(), &words) {
+        match translate(&Cli::command(), &words, variable) {
             Call::Helm => "helm".to_owned(),
             Call::Refused(flag) => format!("refused {flag}"),
             Call::Diff {
                 words,
                 has_detailed_exit_code,
             } => format!("{}; {has_detailed_exit_code}", words.join(" ")),
-            Call::Upgrade { words, output } => format!("{}; {output:?}", words.join(" ")),
+            Call::Upgrade { words, then } => format!(
+                "{}; {}",
+                words[2..].join(" "),
+                then.unwrap_or_default().join(" ")
+            ),
         }
     }
 
@@ -202,11 +281,11 @@ mod tests {
             translated(
                 "--kube-context prod diff upgrade --allow-unreleased web ./c --kube-version 1.34.3 --color --namespace shop --detailed-exitcode --context 3 --suppress Job --reset-values"
             ),
-            "diff --color=always --kube-context prod web ./c --namespace shop --suppress Job --reset-values; true"
+            "diff --hide-tests --color=always --kube-context prod web ./c --kube-version 1.34.3 --namespace shop --suppress Job --reset-values; true"
         );
         assert_eq!(
             translated("--kube-context prod upgrade --install web ./c --history-max 10"),
-            "upgrade --helm-stdout=- --kube-context prod --install web ./c --history-max 10; None"
+            "--helm-stdout=- --kube-context prod --install web ./c --history-max 10; "
         );
     }
 
@@ -215,31 +294,75 @@ mod tests {
         for (line, expected) in [
             (
                 "upgrade web ./c -o json",
-                "upgrade --no-install web ./c; Some(\"json\")",
+                "--helm-stdout=/dev/null --no-install web ./c; status --output=json",
+            ),
+            (
+                "upgrade -i web ./c --debug",
+                "--helm-stdout=/dev/null -i web ./c --debug; get all",
+            ),
+            (
+                "diff upgrade web ./c --dry-run --no-hooks --include-tests -a x/v1",
+                "diff --disable-validation --reset-values --hide-hooks --api-versions=x/v1 web ./c --no-hooks; false",
+            ),
+            (
+                "diff upgrade web ./c --dry-run=server",
+                "diff --no-install --hide-tests web ./c; false",
             ),
             (
                 "upgrade -if a.yaml web ./c",
-                "upgrade --helm-stdout=- -if a.yaml web ./c; None",
+                "--helm-stdout=- -if a.yaml web ./c; ",
             ),
             (
                 "upgrade web ./c --description --dry-run",
-                "upgrade --no-install --helm-stdout=- web ./c --description --dry-run; None",
+                "--helm-stdout=- --no-install web ./c --description --dry-run; ",
             ),
             (
                 "diff upgrade web ./c -q --show-secrets --output simple",
-                "diff --no-install --output=summary web ./c; false",
+                "diff --no-install --hide-tests --output=summary web ./c; false",
             ),
-            ("diff web ./c", "diff --no-install web ./c; false"),
+            (
+                "diff web ./c",
+                "diff --no-install --hide-tests web ./c; false",
+            ),
             (
                 "diff upgrade web ./c --suppress-output-line-regex token",
                 "refused --suppress-output-line-regex",
             ),
             (
                 "diff rollback web 3",
-                "diff --no-install web --revision=3; false",
+                "diff --no-install --hide-tests web --revision=3; false",
             ),
         ] {
             assert_eq!(translated(line), expected);
+        }
+    }
+
+    #[test]
+    fn helm_diffs_variables_count_unless_a_flag_says_otherwise() {
+        let variable: Variables = |name| {
+            let value = match name {
+                "HELM_DIFF_COLOR" => "1",
+                "HELM_DIFF_OUTPUT" => "simple",
+                "HELM_DIFF_IGNORE_UNKNOWN_FLAGS" => "true",
+                _ => return None,
+            };
+            Some(value.to_owned())
+        };
+        for (flags, expected) in [
+            (
+                "--odd web ./c --other 1 --set a=b --devel --full",
+                "--output=summary web ./c --set a=b --devel --full",
+            ),
+            (
+                "web ./c --no-color -o json",
+                "--color=never --output=json web ./c",
+            ),
+        ] {
+            let found = translated_with(
+                &format!("diff upgrade --install --include-tests {flags}"),
+                variable,
+            );
+            assert_eq!(found, format!("diff --color=always {expected}; false"));
         }
     }
 

@@ -30,7 +30,6 @@ pub trait Caller {
     /// Where the report is printed, if at all.
     fn stream_for(&self, report: &Report, format: Format) -> Option<Stream>;
     fn exit_code(&self, report: &Report) -> u8;
-    fn warning(&self, report: &Report) -> Option<&'static str>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,13 +85,6 @@ impl Output {
             if let Some(hint) = hint {
                 self.tell(Level::Hint, hint);
             }
-        }
-        if let Some(warning) = self
-            .caller
-            .as_ref()
-            .and_then(|caller| caller.warning(report))
-        {
-            self.warn(warning);
         }
         self.exit_code(printed, exit_code)
     }

@@ -1,6 +1,6 @@
 //! What matters most in a preview, in a few lines with which each format opens.
 
-use crate::model::Action;
+use crate::model::{Action, ReleaseAction};
 use crate::object::text::count;
 use crate::report::view::types::{
     BeforeAndAfter, ChangeType, ChartChange, Fate, Hook, Object, ObjectRef, Release,
@@ -22,6 +22,9 @@ const KINDS_WITH_DATA: &[&str] = &[
 
 /// Pairs of a label and a text, the gravest first. Empty unless the release has a preview.
 pub fn facts(release: &Release) -> Vec<(&'static str, String)> {
+    if release.action == Some(ReleaseAction::Uninstalled) {
+        return vec![("To delete", "the whole release".to_owned())];
+    }
     let Some(preview) = &release.preview else {
         return Vec::new();
     };

@@ -6,13 +6,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::convert::Converter;
-use super::hide::hide;
+use super::hide::{Hidden, hide};
 use super::mask::{Mask, Visibility};
 use super::types::{Goal, Reason, Release};
-use crate::model::{Error, ReleaseResult, Warning};
+use crate::model::{Error, ReleaseResult, State, Warning};
 use crate::object::ReleaseId;
 use crate::rules::accepting::NewRule;
-use crate::rules::{Address, Rules, Scope};
+use crate::rules::{Rules, Scope};
 
 /// What a command has found so far. A result is converted as it comes, which frees its objects.
 #[derive(Debug, Default)]
@@ -126,8 +126,8 @@ impl Collector {
         });
     }
 
-    /// Adds a preview without the changes that the `hidden` addresses name.
-    pub fn add_preview(&mut self, mut result: ReleaseResult, hidden: &[Address]) {
+    /// Adds a preview without what is `hidden`.
+    pub fn add_preview(&mut self, mut result: ReleaseResult, hidden: &Hidden<'_>) {
         let hidden_changes = hide(&mut result, hidden);
         self.add(&result);
         if let Some(release) = self.releases.last_mut() {
@@ -136,17 +136,50 @@ impl Collector {
     }
 
     /// Takes in what was found in one of several clusters. What failed there makes that one unknown.
-    pub fn add_cluster(&mut self, name: &str, other: Self) {
-        let releases = other.releases.into_iter().map(|release| Release {
-            names_cluster: true,
-            ..release
-        });
-        self.releases.extend(releases);
-        self.releases.extend(
-            other
-                .failure
-                .map(|why| Release::of_cluster(Some(name.to_owned()), why)),
-        );
+    pub fn add_cluster(&mut self, name: &str, mut other: Self) {
+        other.confine_failure();
+        for release in &mut other.releases {
+            release.names_cluster = true;
+        }
+        let outage = other
+            .failure
+            .take()
+            .map(|why| Release::of_cluster(Some(name.to_owned()), why));
+        other.releases.extend(outage);
+        self.absorb(name, other);
+    }
+
+    /// Takes in the preview of one of several releases, which may be in different clusters.
+    pub fn add_run(&mut self, mut other: Self) {
+        other.confine_failure();
+        self.failure = self.failure.take().or(other.failure.take());
+        let title = other.releases.first().map(Release::title);
+        self.absorb(&title.unwrap_or_default(), other);
+        let clusters: BTreeSet<_> = self
+            .releases
+            .iter()
+            .flat_map(|release| &release.cluster)
+            .collect();
+        let has_several = clusters.len() > 1;
+        for release in &mut self.releases {
+            release.names_cluster = has_several;
+        }
+    }
+
+    /// Makes a failed preview its release's own failure, so that it hides no other.
+    fn confine_failure(&mut self) {
+        if let [release] = &mut self.releases[..]
+            && release.action.is_some()
+            && let Some(why) = self.failure.take()
+        {
+            (release.state, release.end_state) = (State::Unknown, State::Unknown);
+            release.reason = Some(why);
+        }
+    }
+
+    /// Its warnings begin with the `name`.
+    fn absorb(&mut self, name: &str, other: Self) {
+        self.releases.extend(other.releases);
         for (topic, text) in other.warnings {
             self.warn(Warning::new(
                 format!("{name} {topic}"),

@@ -2,25 +2,51 @@
 
 use serde_json::Value;
 
-use crate::model::{Cause, ManifestChange, ObjectPreview, ReleaseAction, ReleaseResult, State};
+use crate::model::{
+    Cause, Code, ManifestChange, ObjectPreview, ReleaseAction, ReleaseResult, State,
+};
 use crate::object::Declared;
 use crate::object::schema::builtin;
 use crate::rules::{Address, Named};
 
-/// Returns how many changes it has left out. If they were all that called for the upgrade, the
+#[derive(Default)]
+pub struct Hidden<'a> {
+    pub addresses: &'a [Address],
+    /// The changes of all hooks, or of those for `helm test`, as helm-diff leaves them out.
+    pub hooks: bool,
+    pub tests: bool,
+    /// A kind that the cluster lacks is no refusal, since another release is to bring it first.
+    pub missing_kinds: bool,
+}
+
+/// Returns how many changes the addresses have left out. If they were all that called for the upgrade, the
 /// result then says that there is nothing to do. Drift and refusals always stay.
-pub fn hide(result: &mut ReleaseResult, addresses: &[Address]) -> usize {
+pub fn hide(result: &mut ReleaseResult, what: &Hidden<'_>) -> usize {
     let Some(upgrade) = &mut result.upgrade else {
         return 0;
     };
     let Some(preview) = &mut upgrade.preview else {
         return 0;
     };
+    let hooks_before = preview.hooks.len();
+    preview.hooks.retain(|hook| {
+        let is_hidden = what.hooks || (what.tests && preview.tests.contains(&hook.change.id));
+        !is_hidden || hook.refusal.is_some()
+    });
+    let has_hidden_hook = preview.hooks.len() < hooks_before;
+    if what.missing_kinds {
+        for object in preview.objects.iter_mut().chain(&mut preview.hooks) {
+            object
+                .refusal
+                .take_if(|error| error.code == Code::NotServed);
+        }
+    }
     let mut hidden = 0;
     for objects in [&mut preview.objects, &mut preview.hooks] {
-        objects.retain_mut(|object| is_left(object, addresses, &mut hidden));
+        objects.retain_mut(|object| is_left(object, what.addresses, &mut hidden));
     }
-    let is_all_hidden = hidden > 0 && preview.objects.is_empty() && preview.hooks.is_empty();
+    let is_all_hidden =
+        (hidden > 0 || has_hidden_hook) && preview.objects.is_empty() && preview.hooks.is_empty();
     let is_about_manifest = |cause: &Cause| matches!(cause, Cause::Chart | Cause::Values);
     let has_other_cause = result.state != State::InSync
         || upgrade.action == ReleaseAction::Installed
@@ -67,7 +93,7 @@ fn is_left(object: &mut ObjectPreview, addresses: &[Address], hidden: &mut usize
 mod tests {
     use super::*;
     use crate::compare::{Additions, compare};
-    use crate::model::{ChartChange, Code, Error, Preview, UpgradeResult};
+    use crate::model::{ChartChange, Error, Preview, UpgradeResult};
     use crate::testing::{declared, object};
 
     /// How many changes are hidden of an upgrade that changes an image and a variable, and whether
@@ -113,7 +139,11 @@ mod tests {
             ..ReleaseResult::default()
         };
         let addresses: Vec<_> = addresses.iter().map(|text| text.parse().unwrap()).collect();
-        (hide(&mut result, &addresses), result.is_written)
+        let what = Hidden {
+            addresses: &addresses,
+            ..Hidden::default()
+        };
+        (hide(&mut result, &what), result.is_written)
     }
 
     #[test]

@@ -5,7 +5,7 @@ pub mod collector;
 mod convert;
 mod convert_preview;
 pub mod event;
-mod hide;
+pub mod hide;
 mod mask;
 pub mod overview;
 mod summary;

@@ -46,9 +46,13 @@ impl Report {
                     why.reason
                 )
             }
+            (Some(why), [_, _, ..]) if subcommand == Subcommand::Diff => {
+                format!("{}; {}", previews_line(&releases), why.reason)
+            }
             (Some(why), _) => why.reason.clone(),
             (None, []) => "no release was found".to_owned(),
             (None, [release]) if subcommand.is_about_upgrade() => upgrade_line(release, dry_run),
+            (None, _) if subcommand == Subcommand::Diff => previews_line(&releases),
             (None, _) => drift_line(&releases, subcommand, dry_run),
         };
         Self {
@@ -224,6 +228,19 @@ fn has(object: &Object, action: Action, decision: Decision) -> bool {
             .any(|change| change.decision == Some(decision))
 }
 
+fn previews_line(releases: &[Release]) -> String {
+    let is_known = |release: &&Release| release.end_state != State::Unknown;
+    let (known, all) = (
+        releases.iter().filter(is_known),
+        count(releases.len(), "release"),
+    );
+    match known.clone().filter(|release| release.is_notable()).count() {
+        0 if known.count() == releases.len() => format!("{all} are up to date and in sync"),
+        1 => format!("1 of {all} differs"),
+        some => format!("{some} of {all} differ"),
+    }
+}
+
 fn upgrade_line(release: &Release, dry_run: bool) -> String {
     let (title, revision) = (release.title(), release.revision.unwrap_or_default());
     let causes = release.causes.iter().flatten().map(|cause| match cause {
@@ -256,6 +273,7 @@ fn upgrade_line(release: &Release, dry_run: bool) -> String {
             let target = release.rollback_to().unwrap_or_default();
             format!("a rollback to revision {target} would change {title}")
         }
+        (ReleaseAction::Uninstalled, _) => format!("Helmfile would uninstall {title}"),
         (ReleaseAction::Repaired, false) => format!("repaired {title} without a new revision"),
         (ReleaseAction::Repaired, true) => format!("would repair {title} without a new revision"),
     };

@@ -215,7 +215,7 @@ pub(super) fn hooks_to_run(record: &Record, action: ReleaseAction) -> Vec<HookTo
         ReleaseAction::Installed => "install",
         ReleaseAction::Upgraded => "upgrade",
         ReleaseAction::RolledBack => "rollback",
-        ReleaseAction::None | ReleaseAction::Repaired => return Vec::new(),
+        _ => return Vec::new(),
     };
     let mut hooks: Vec<_> = record.hooks().iter().collect();
     hooks.sort_by_key(|hook| (hook.weight, &hook.name));
