@@ -18,6 +18,8 @@ mod patch;
 
 mod model;
 
+mod transition;
+
 mod client;
 
 mod live;

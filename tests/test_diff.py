@@ -275,10 +275,11 @@ def test_object_that_would_be_taken_over_is_warned_of_with_its_fields(app, each_
 
     report = app.diff("--take-ownership")
     (warning,) = [each for each in report.json["warnings"] if f"{SETTINGS} exists already" in each]
-    assert (refusal_codes(report), app.get(SETTINGS)["data"]["mode"]) == ({}, "mine")
+    assert app.get(SETTINGS)["data"]["mode"] == "mine"
     # Helm's own label and annotations are added, and overwrite nothing.
-    fields, _, remark = warning.partition("overwrite ")[2].partition(", which ")
-    assert (fields, remark) == ("data.mode", "takes --force-conflicts" if each_helm == 4 else "")
+    assert warning.partition("overwrite ")[2] == "data.mode"
+    assert refusal_codes(report) == ({SETTINGS: "refused"} if each_helm == 4 else {})
+    assert ("--force-conflicts" in report.output) == (each_helm == 4)
 
 
 def test_objects_and_hooks_that_come_change_go_or_are_kept(sandbox, app):

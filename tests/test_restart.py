@@ -89,3 +89,17 @@ def test_restart_that_broke_off_is_finished_by_the_next_run(sandbox, app, damage
     assert [name for name in report.states if report[name].get("restarted")] == [WEB]
     assert rolled(app) == {WEB, DB}
     assert app.fix("--restart").json["changed"] is False
+
+
+@pytest.mark.parametrize("flags", [[], ["--always-upgrade"]], ids=["drift alone", "other inputs"])
+def test_upgrade_names_the_readers_and_with_the_flag_rolls_them(app, flags):
+    app.edit(SETTINGS, DEBUG)
+    (warning,) = app.upgrade(*flags).json["warnings"]
+    assert WEB in warning
+    assert rolled(app) == set()
+
+    app.edit(SETTINGS, DEBUG)
+    assert app.diff("--restart", *flags)[WEB]["restarted"] is True
+    assert app.upgrade("--restart", *flags)[WEB]["restarted"] is True
+    assert rolled(app) == {WEB}
+    assert app.upgrade("--restart").json["changed"] is False

@@ -587,7 +587,7 @@ def test_hold_counts_while_the_drift_cannot_be_settled(sandbox, app):
     app.install(deployment(), TUNABLE)
     app.edit(WEB, {"spec": {"replicas": 7}} | annotations({HOLD: "sale"}))
     proxy = sandbox.proxy(failing(about("horizontalpodautoscalers"), refusal(403, "Forbidden")))
-    report = app.upgrade("--set", "mode=fast", code=1, via=proxy)
+    report = app.upgrade("--set", "mode=fast", code=2, via=proxy)
     assert (report[WEB]["hold"], writes(proxy)) == ("sale", [])
 
 

@@ -154,11 +154,15 @@ impl<'a> Checker<'a> {
         }
         let mut attempts = 0;
         loop {
-            let live = match current {
+            let mut live = match current {
                 Some(live) if !live.is_terminating() => live,
                 _ if !self.desired.requires(object) => return Ok(ObjectStatus::InSync),
                 gone => return Ok(absence(verdict::absence(&object.declared, rules), gone)),
             };
+            let carried = self.desired.carried.iter();
+            for authors in carried.filter(|authors| authors.object.key() == id.key()) {
+                live.managed = authors.restored_in(&live).unwrap_or(live.managed);
+            }
             let verdict = judge.judge(&live, builtin::type_of(&id.api_version, &id.kind));
             let mut comparison = Box::new(Comparison::new(live, verdict));
             if comparison.verdict.drift.is_empty() && !comparison.verdict.needs_schema() {

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::secrets::secret_values;
 use super::session::Session;
 use super::{desired, hooks};
-use crate::helm::{Details, Record, RevisionMeta};
+use crate::helm::{Details, Hook, Record, RevisionMeta, declared_note};
 use crate::journal::Journal;
 use crate::manifest;
 use crate::model::{
@@ -17,6 +17,7 @@ use crate::model::{
     Warning,
 };
 use crate::object::{Declared, ReleaseId};
+use crate::verdict::HookKind;
 
 /// Generous limits on how long Helm takes to write a manifest, besides its hooks.
 const TIME_TO_BEGIN: SignedDuration = SignedDuration::from_mins(5);
@@ -107,6 +108,11 @@ impl Parsed {
                 None
             },
             hook_runs: record.hook_runs(),
+            carried: record
+                .applied_manifest
+                .as_deref()
+                .map(declared_note::authors)
+                .unwrap_or_default(),
             ..desired::resolve_release(session.cluster, release, objects).await
         };
         // A new install under an old name inherits nothing.
@@ -201,6 +207,26 @@ impl Revision {
         let hooks = self.record.hook_objects().into_iter();
         let hooks = hooks.map(|hook| (hook, Origin::Manifest)).collect();
         desired::resolve(session.cluster, session.cluster.namespace(), hooks).await
+    }
+
+    /// The objects of the hooks that Helm runs in an `operation`, but for those with a `generateName`.
+    pub async fn hooks_that_run(
+        &self,
+        session: &Session<'_>,
+        operation: &str,
+    ) -> Vec<Arc<DesiredObject>> {
+        let running = self
+            .record
+            .hooks()
+            .iter()
+            .filter(|hook| hook.runs_on(operation));
+        let objects = running.flat_map(Hook::named_objects);
+        let objects = objects
+            .map(|object| (object, Origin::Hook(HookKind::Upgrade)))
+            .collect();
+        desired::resolve(session.cluster, session.cluster.namespace(), objects)
+            .await
+            .objects
     }
 
     /// For a failed or pending revision: the cluster may match this one or the `last_deployed`.

@@ -64,6 +64,10 @@ const PERMANENT_PHRASES: &[&str] = &[
     "failed to create typed live object",
     "failed to create manager for existing fields",
     "failed to convert new object",
+    // https://github.com/kubernetes/apimachinery/blob/v0.34.0/pkg/util/strategicpatch/patch.go
+    "doesn't match $setElementOrder list",
+    "does not contain declared merge key",
+    "cannot restore ",
     "unrecognized type: ",
     "request is too large",
     "larger than max",

@@ -14,6 +14,7 @@ use crate::object::Identity;
 use crate::object::live::LiveObject;
 use crate::object::schema::builtin::Resource;
 use crate::patch::Patch;
+use crate::transition::Request as HelmRequest;
 
 /// After a signal or the timeout, the answer to a write is still worth a wait: it says what
 /// happened.
@@ -109,6 +110,66 @@ impl<'a> ObjectWriter<'a> {
                 object.to_string().into(),
             )
             .await
+    }
+
+    /// The server's answer to a dry run of what Helm sends. `None` if Helm sends no content.
+    /// `is_server_side` is how Helm creates a hook.
+    pub async fn dry_run_of(
+        self,
+        request: &HelmRequest,
+        live: Option<&LiveObject>,
+        is_server_side: bool,
+    ) -> Option<Result<LiveObject, ApiError>> {
+        let writer = self.dry_run();
+        let send_patch = async |content_type, patch: &Value| {
+            writer
+                .write(
+                    Method::PATCH,
+                    &self.path(),
+                    "",
+                    content_type,
+                    patch.to_string().into(),
+                )
+                .await
+        };
+        Some(match request {
+            HelmRequest::Apply(object) => writer.dry_run_apply(object).await,
+            HelmRequest::StrategicMergePatch(body) => {
+                send_patch("application/strategic-merge-patch+json", body).await
+            }
+            HelmRequest::MergePatch(body) => send_patch("application/merge-patch+json", body).await,
+            // The hook's old object is gone by then, so an apply to it would prove nothing.
+            HelmRequest::RunHook(object) if is_server_side => {
+                let path = url::collection(self.resource, self.id.namespace.as_deref());
+                writer
+                    .write(
+                        Method::POST,
+                        &path,
+                        "&fieldValidation=Strict",
+                        JSON,
+                        object.to_string().into(),
+                    )
+                    .await
+            }
+            HelmRequest::Create(object) | HelmRequest::RunHook(object) => {
+                writer.create(object).await
+            }
+            HelmRequest::Replace(object) => {
+                let mut object = object.clone();
+                object["metadata"]["resourceVersion"] =
+                    live.map(LiveObject::resource_version).into();
+                writer
+                    .write(
+                        Method::PUT,
+                        &self.path(),
+                        "",
+                        JSON,
+                        object.to_string().into(),
+                    )
+                    .await
+            }
+            HelmRequest::Delete | HelmRequest::Keep | HelmRequest::None => return None,
+        })
     }
 
     /// Deletes the object only if it is still exactly `live`.

@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(value_parser = not_blank::<String>, value_hint = ValueHint::AnyPath, required_unless_present_any = ["revision", "helmfile"])]
     chart: Option<String>,
     /// Preview `helm rollback` to this revision; 0 is the one before the newest
-    #[arg(long, value_name = "N", conflicts_with_all = ["chart", "keep_excused", "recreate", "prune_secrets", "on_drift", "is_forced"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["chart", "keep_excused", "overwrite_excused", "crds", "restart", "recreate", "prune_secrets", "on_drift", "is_forced"])]
     revision: Option<u64>,
     /// Preview every release of this Helmfile; its own flags follow after --
     #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, conflicts_with_all = ["release", "revision", "contexts"])]
@@ -116,8 +116,7 @@ impl Args {
         settings.policy.is_read_only = self.read_only;
         let mut helm_flags = runner.helm_flags.iter();
         if self.revision.is_some()
-            && let Some(flag) =
-                helm_flags.find(|flag| flag.shapes_release() || flag.is_for_download())
+            && let Some(flag) = helm_flags.find(|flag| !flag.is_for_rollback())
         {
             let message = format!(
                 "{} cannot be used with --revision, since a rollback renders no chart",
@@ -147,8 +146,7 @@ impl Args {
             upgrade::upgrade(session, &helm, &options).await
         } else {
             let revision = self.revision.unwrap_or_default();
-            let runs_hooks = !runner.helm_flags.has("--no-hooks");
-            upgrade::preview_rollback(session, &release, revision, runs_hooks).await?
+            upgrade::preview_rollback(session, &release, revision, &runner.helm_flags).await?
         };
         collector.is_full = self.full;
         collector.hide_kinds(suppress::kinds(session.cluster, &self.suppress, &result).await?);

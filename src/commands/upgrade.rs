@@ -9,6 +9,7 @@ use super::wait;
 use crate::cli::CommonFlags;
 use crate::repair::RepairOptions;
 use crate::report::{Goal, Subcommand};
+use crate::transition::Keeping;
 use crate::upgrade::{self, OnDrift, UpgradeOptions};
 
 const EXAMPLES: &str = "\
@@ -50,6 +51,7 @@ pub struct Args {
 
 /// What `upgrade` and `diff` share.
 #[derive(clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct UpgradePolicyFlags {
     /// What drift leads to
     #[arg(long, value_name = "MODE", default_value = "upgrade")]
@@ -57,9 +59,18 @@ pub struct UpgradePolicyFlags {
     /// Upgrade even if nothing changed
     #[arg(long = "always-upgrade")]
     is_forced: bool,
-    /// Carry excused and held values through the upgrade
+    /// Keep held values too, and excused ones even where the chart changes them
     #[arg(long)]
     keep_excused: bool,
+    /// Give excused fields their declared values, in place of keeping them
+    #[arg(long, conflicts_with = "keep_excused")]
+    overwrite_excused: bool,
+    /// Apply the chart's crds/ before Helm runs, where they differ from the cluster's
+    #[arg(long)]
+    crds: bool,
+    /// Roll the workloads that read a ConfigMap or a Secret whose drift is reverted
+    #[arg(long)]
+    restart: bool,
     /// Fail if the release does not exist, in place of installing it
     #[arg(long, hide_short_help = true)]
     no_install: bool,
@@ -70,11 +81,17 @@ impl UpgradePolicyFlags {
         UpgradeOptions {
             repair: RepairOptions {
                 is_preview: repair.is_dry_run,
+                restarts: self.restart,
                 ..repair
             },
             on_drift: self.on_drift,
             is_forced: self.is_forced,
-            keeps_excused: self.keep_excused,
+            keeping: match (self.keep_excused, self.overwrite_excused) {
+                (true, _) => Keeping::Always,
+                (_, true) => Keeping::Undeclared,
+                _ => Keeping::Unchanged,
+            },
+            applies_crds: self.crds,
             installs: !self.no_install,
             shows_preview: false,
             shows_values: false,

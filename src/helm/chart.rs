@@ -52,6 +52,10 @@ fn role_of(path: &[u8]) -> Role {
     }
 }
 
+fn is_in_crds(path: &[u8]) -> bool {
+    path.split(|byte| *byte == b'/').any(|name| name == b"crds")
+}
+
 impl ChartFiles {
     /// From a folder or an archive.
     pub fn read(path: &Path) -> io::Result<Self> {
@@ -70,9 +74,12 @@ impl ChartFiles {
 
     /// Whether it or a subchart may have a `crds/` folder.
     pub fn may_have_crds(&self) -> bool {
-        let is_in_crds =
-            |path: &Vec<u8>| path.split(|byte| *byte == b'/').any(|name| name == b"crds");
-        self.hashes.keys().any(is_in_crds)
+        self.hashes.keys().any(|path| is_in_crds(path))
+    }
+
+    pub fn may_have_subchart_crds(&self) -> bool {
+        let mut paths = self.hashes.keys();
+        paths.any(|path| path.starts_with(b"charts/") && is_in_crds(path))
     }
 
     fn add_folder(&mut self, root: &Path) -> io::Result<()> {

@@ -1,5 +1,5 @@
-//! The comment by which a stored manifest keeps what the chart declared, where `--keep-excused` has
-//! put a live value in its place. It is a stored format.
+//! The comment by which a stored manifest keeps what the chart declared, while an upgrade carries
+//! a live value in its place. It is a stored format.
 //!
 //! A comment reaches Helm's record together with the value, and never reaches the cluster.
 
@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::manifest::{self, Budget, ManifestError, emit};
 use crate::object::child_map;
 use crate::object::text::printable;
+use crate::patch::authorship::Authors;
 
 const MARK: &str = "# helm-drift/declared: ";
 const VERSION: u32 = 1;
@@ -19,6 +20,9 @@ struct Note {
     version: u32,
     /// From the document as it is stored to the document as the chart rendered it.
     patch: Patch,
+    /// Of each object in the document. A note that has them is removed when the upgrade ends.
+    #[serde(default)]
+    authors: Vec<Authors>,
 }
 
 /// `manifest`, with each document as `edit` leaves it.
@@ -30,12 +34,16 @@ pub fn edit(manifest: &str, edit: impl Fn(&mut Value)) -> Result<String, Manifes
     })
 }
 
-/// `manifest`, with each document as `edit` leaves it, and a note on those that it changes.
-pub fn edit_and_note(manifest: &str, edit: impl Fn(&mut Value)) -> Result<String, ManifestError> {
+/// `manifest`, with each document as `edit` leaves it, and a note on those that it changes. `edit`
+/// returns who wrote the values that it puts in.
+pub fn edit_and_note(
+    manifest: &str,
+    edit: impl Fn(&mut Value) -> Vec<Authors>,
+) -> Result<String, ManifestError> {
     rewrite(manifest, |text, declared| {
         let mut edited = declared.clone();
-        edit(&mut edited);
         let note = Note {
+            authors: edit(&mut edited),
             version: VERSION,
             patch: json_patch::diff(&edited, &declared),
         };
@@ -49,6 +57,24 @@ pub fn edit_and_note(manifest: &str, edit: impl Fn(&mut Value)) -> Result<String
             emit::render(&edited)
         ))
     })
+}
+
+/// Those that the notes of a `manifest` name.
+pub fn authors(manifest: &str) -> Vec<Authors> {
+    let notes = manifest.lines().filter_map(|line| line.strip_prefix(MARK));
+    let notes = notes.filter_map(|note| serde_json::from_str::<Note>(note).ok());
+    notes.flat_map(|note| note.authors).collect()
+}
+
+/// What `helm upgrade` has printed, without the carried values in the manifest that `--debug` adds.
+pub fn undo_in_output(output: &str) -> String {
+    const START: &str = "\nMANIFEST:\n";
+    let Some((before, rest)) = output.split_once(START) else {
+        return output.to_owned();
+    };
+    let (manifest, after) = rest.split_at(rest.find("\nNOTES:\n").unwrap_or(rest.len()));
+    let declared = undo(manifest).map(|undone| undone.unwrap_or_else(|| manifest.to_owned()));
+    [before, START, &declared.unwrap_or_default(), after].concat()
 }
 
 /// `manifest` as the chart rendered it, or `None` if it has no note. Passing over a note would make
@@ -79,7 +105,7 @@ pub fn undo(manifest: &str) -> Result<Option<String>, String> {
     let undone = undone.map_err(|error| error.to_string())?;
     if undone.lines().any(|line| line.starts_with(MARK)) {
         return Err(
-            "a note of --keep-excused is damaged, or is that of a later helm-drift".to_owned(),
+            "a note on kept values is damaged, or is that of a later helm-drift".to_owned(),
         );
     }
     Ok(Some(undone))
@@ -124,6 +150,7 @@ mod tests {
                 document["size"] = "two\nlines".into();
                 document["metadata"]["annotations"]["by"] = "hand".into();
             }
+            Vec::new()
         };
         let edited = edit_and_note(manifest, edit).unwrap();
         assert!(
@@ -140,6 +167,8 @@ mod tests {
             manifest::parse_values(manifest)
         );
         assert_eq!(undo(manifest), Ok(None));
+        let printed = |manifest| format!("NAME: a\nMANIFEST:\n{manifest}\nNOTES:\n{{ hello");
+        assert_eq!(undo_in_output(&printed(&edited)), printed(&undone));
         assert!(undo(&edited.replace("\"version\":1", "\"version\":2")).is_err());
     }
 }

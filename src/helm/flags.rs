@@ -108,6 +108,12 @@ impl Flag {
         !self.is_for_download() && !FOR_OPERATION.contains(&self.name.as_str())
     }
 
+    /// Whether it has a meaning, or does no harm, where no chart is rendered.
+    pub fn is_for_rollback(&self) -> bool {
+        FOR_OPERATION.contains(&self.name.as_str())
+            || matches!(self.name.as_str(), "--force" | "--force-replace")
+    }
+
     /// The files that it names, each after the text that leads up to it: `key=` in `--set-file`.
     pub fn files(&self) -> Vec<(&str, &str)> {
         let parts = self.value.iter().flat_map(|value| value.split(','));
@@ -159,6 +165,10 @@ impl HelmFlags {
     /// Whether Helm replaces each object whole, in place of patching it.
     pub fn replaces_objects(&self) -> bool {
         self.has("--force") || self.has("--force-replace")
+    }
+
+    pub fn rolls_back_on_failure(&self) -> bool {
+        self.has("--atomic") || self.has("--rollback-on-failure")
     }
 
     /// The labels that the release should have. The value `null` takes one away.

@@ -23,6 +23,6 @@ pub use self::post_renderer::{POST_RENDER_COMMAND, UsersPostRenderer};
 pub use self::program::{
     Helm, RenderMode, is_missing_crd, is_template_failure, names_missing_kind,
 };
-pub use self::record::{Details, Record};
+pub use self::record::{Details, Hook, Record};
 pub use self::storage::{DECODING_THREADS, Driver, RECORDS, RevisionMeta, Storage};
 pub use self::template_scan::TemplateScan;

@@ -3,6 +3,7 @@
 //! Helm takes only one. Helm 3 takes a program, and Helm 4 the name of a plugin.
 //! <https://github.com/helm/helm/blob/v4.2.0/pkg/postrenderer/postrenderer.go>
 
+use std::fmt::Write;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
@@ -16,6 +17,7 @@ use tempfile::TempDir;
 use super::program::Helm;
 use crate::files;
 use crate::model::{Code, Error};
+use crate::object::base64;
 
 /// The hidden command that Helm is to run, with the path of its instructions.
 pub const POST_RENDER_COMMAND: &str = "__post-render";
@@ -23,6 +25,8 @@ const PLUGIN: &str = "helm-drift-post-renderer";
 /// Helm 4 tells by this annotation which template a document came from, and removes it afterwards.
 const SOURCE_ANNOTATION: &str = "postrenderer.helm.sh/postrender-filename";
 const SOURCE_ANNOTATION_ASIDE: &str = "helm-drift/postrender-filename";
+/// Helm loads no file of a chart that has more than 5 MiB, and base64 adds a third.
+const MAX_CHART_FILE: usize = 3 << 20;
 
 /// The user's own `--post-renderer`.
 #[derive(Debug, Deserialize, Serialize)]
@@ -34,24 +38,14 @@ pub struct UsersPostRenderer {
 }
 
 impl Helm {
-    pub async fn users_post_renderer(&self) -> Result<Option<UsersPostRenderer>, Error> {
-        let Some(name) = self
-            .flags
-            .values_of("--post-renderer")
-            .filter(|name| !name.is_empty())
-            .last()
-        else {
-            return Ok(None);
-        };
-        Ok(Some(UsersPostRenderer {
-            name: name.to_owned(),
-            arguments: self
-                .flags
-                .values_of("--post-renderer-args")
-                .map(str::to_owned)
-                .collect(),
-            helm: (!self.is_version_3().await?).then(|| self.program.clone()),
-        }))
+    pub fn users_post_renderer(&self, is_version_3: bool) -> Option<UsersPostRenderer> {
+        let names = self.flags.values_of("--post-renderer");
+        let arguments = self.flags.values_of("--post-renderer-args");
+        Some(UsersPostRenderer {
+            name: names.filter(|name| !name.is_empty()).last()?.to_owned(),
+            arguments: arguments.map(str::to_owned).collect(),
+            helm: (!is_version_3).then(|| self.program.clone()),
+        })
     }
 
     /// The same upgrade with this program as its post-renderer. The folder holds the
@@ -59,6 +53,7 @@ impl Helm {
     pub async fn with_own_post_renderer(
         &self,
         instructions: &[u8],
+        is_version_3: bool,
     ) -> Result<(Self, TempDir), Error> {
         let failed = |cause: io::Error| {
             Error::new(
@@ -76,7 +71,7 @@ impl Helm {
         helm.flags = self
             .flags
             .without(|flag| flag.name.starts_with("--post-renderer"));
-        let name = if self.is_version_3().await? {
+        let name = if is_version_3 {
             program.display().to_string()
         } else {
             let (installed, plugins) = (
@@ -123,8 +118,8 @@ fn install_plugin(plugins: &Path, installed: &str, program: &Path) -> io::Result
 impl UsersPostRenderer {
     pub fn run(&self, manifests: &str) -> io::Result<String> {
         let folder = files::private_folder()?;
-        let input = folder.path().join("manifests");
         let Some(helm) = &self.helm else {
+            let input = folder.path().join("manifests");
             fs::write(&input, manifests)?;
             return output_of(
                 Command::new(&self.name)
@@ -133,19 +128,19 @@ impl UsersPostRenderer {
             );
         };
         // Only Helm can run every kind of plugin, so it renders a chart that is just the manifests.
-        fs::write(
-            input,
-            manifests.replace(SOURCE_ANNOTATION, SOURCE_ANNOTATION_ASIDE),
-        )?;
+        let manifests = manifests.replace(SOURCE_ANNOTATION, SOURCE_ANNOTATION_ASIDE);
+        let mut template = String::new();
+        for (number, part) in manifests.as_bytes().chunks(MAX_CHART_FILE).enumerate() {
+            // In base64, since Helm strips a byte order mark, and a part may end within a character.
+            fs::write(folder.path().join(number.to_string()), base64::encode(part))?;
+            let _ = write!(template, r#"{{{{ .Files.Get "{number}" | b64dec }}}}"#);
+        }
         fs::write(
             folder.path().join("Chart.yaml"),
             "{apiVersion: v2, name: manifests, version: 1.0.0}",
         )?;
         fs::create_dir(folder.path().join("templates"))?;
-        fs::write(
-            folder.path().join("templates/all.yaml"),
-            r#"{{ .Files.Get "manifests" }}"#,
-        )?;
+        fs::write(folder.path().join("templates/all.yaml"), template)?;
         let mut command = Command::new(helm);
         command
             .arg("template")

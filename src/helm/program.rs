@@ -13,6 +13,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::{Child, Command};
 
 use super::chart::ChartFiles;
+use super::declared_note;
 use super::flags::{Flag, HelmFlags};
 use crate::client::{CancelReason, Cancellation};
 use crate::files;
@@ -138,7 +139,8 @@ impl Helm {
         let outcome = self
             .run(self.upgrade_command().args(more_flags), echo, &mut stdout)
             .await;
-        let written = file.map_or(Ok(()), |mut file| file.write_all(&stdout));
+        let stdout = declared_note::undo_in_output(&String::from_utf8_lossy(&stdout));
+        let written = file.map_or(Ok(()), |mut file| file.write_all(stdout.as_bytes()));
         outcome.and(written.map_err(cannot_write))
     }
 

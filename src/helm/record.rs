@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::declared_note;
 use crate::manifest::{self, MAX_BYTES, encoding};
 use crate::model::{Code, Error};
-use crate::object::{Declared, base64, items};
+use crate::object::{Declared, Identity, base64, items};
 use crate::verdict::HookRun;
 
 /// What a check needs. The chart's files, which are most of the record, are skipped unparsed.
@@ -31,7 +31,7 @@ pub struct Record {
     /// As the chart rendered it.
     #[serde(default)]
     pub manifest: String,
-    /// As Helm applied it, if `--keep-excused` made that differ.
+    /// As Helm applied it, if carried values make that differ.
     #[serde(skip)]
     pub applied_manifest: Option<String>,
     #[serde(default)]
@@ -112,7 +112,7 @@ fn corrupt(cause: impl Into<String>) -> Error {
 }
 
 /// serde's own message is left out, since it may quote a value.
-fn from_json<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {
+pub(super) fn from_json<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Error> {
     serde_json::from_slice(json).map_err(|error| {
         corrupt(format!(
             "it is not a Helm release (at byte {})",
@@ -203,6 +203,15 @@ impl Record {
             )));
         }
         Ok(json)
+    }
+
+    /// The reverse of [`Self::unpack`].
+    pub fn pack(json: &[u8]) -> String {
+        let mut packed = Vec::new();
+        // Reading from memory cannot fail.
+        let _ = flate2::bufread::GzEncoder::new(json, flate2::Compression::best())
+            .read_to_end(&mut packed);
+        base64::encode(&packed)
     }
 
     pub fn from_json(json: &[u8]) -> Result<Self, Error> {
@@ -336,6 +345,16 @@ impl Record {
         let text = &self.info.first_deployed;
         text.parse::<Timestamp>()
             .map_or_else(|_| text.clone(), |time| time.to_string())
+    }
+
+    /// Helm 3 knows no apply method.
+    pub fn is_from_helm_4(&self) -> bool {
+        !self.apply_method.is_empty()
+    }
+
+    pub fn has_hook(&self, id: &Identity) -> bool {
+        let mut hooks = self.hooks().iter();
+        hooks.any(|hook| hook.kind == id.kind && hook.name == id.name)
     }
 
     pub fn is_server_side(&self) -> bool {

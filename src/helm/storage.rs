@@ -14,10 +14,12 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::journals::{ListedJournals, journal_release};
+use super::record::{self, Record};
 use crate::client::{ApiError, ListItem, ListRequest, Metadata, Request, url};
 use crate::live::Cluster;
 use crate::model::{Code, Error};
 use crate::object::live::ManagedFieldsEntry;
+use crate::object::manager::OUR_MANAGER;
 use crate::object::schema::builtin::Resource;
 use crate::object::text::ago;
 use crate::object::{base64, child_map};
@@ -96,7 +98,9 @@ impl StoredMetadata {
     fn written(&self) -> Option<RangeInclusive<Timestamp>> {
         let entries = self.managed_fields.iter().flatten();
         let last = entries
-            .filter(|entry| entry.field_set().contains_key("f:data"))
+            .filter(|entry| {
+                entry.manager != OUR_MANAGER && entry.field_set().contains_key("f:data")
+            })
             .filter_map(|entry| entry.time.as_ref()?.parse().ok())
             .max()?;
         Some(self.creation_timestamp.as_ref()?.parse().ok()?..=last)
@@ -123,6 +127,16 @@ impl Driver {
             plural: format!("{}s", self.kind().to_lowercase()),
             namespaced: true,
             short_names: Vec::new(),
+        }
+    }
+
+    /// Helm's base64 of gzip of JSON, from the text under the key `release`.
+    fn payload(self, stored: &str) -> Result<Cow<'_, [u8]>, Error> {
+        match self {
+            Self::Secret => base64::decode(stored)
+                .map(Cow::from)
+                .ok_or_else(|| Error::new(Code::CorruptRelease, "it is not base64")),
+            Self::ConfigMap => Ok(stored.as_bytes().into()),
         }
     }
 
@@ -382,12 +396,7 @@ impl<'a> Storage<'a> {
             let _turn = turn;
             let StoredObject { metadata, data } =
                 serde_json::from_slice(&json).map_err(|_| corrupt("it has no key `release`"))?;
-            let payload = match driver {
-                Driver::Secret => base64::decode(&*data.release)
-                    .ok_or_else(|| corrupt("it is not base64"))?
-                    .into(),
-                Driver::ConfigMap => Cow::from(data.release.as_bytes()),
-            };
+            let payload = driver.payload(&data.release)?;
             decode(StoredRecord {
                 payload: &payload,
                 written: metadata.written(),
@@ -407,30 +416,59 @@ impl<'a> Storage<'a> {
             })
     }
 
-    /// Sets an annotation on the revision's record. It is a PUT, since that is the right that Helm
-    /// itself needs, and it fails if the record has changed since it was read here.
+    /// Sets an annotation on the revision's record.
     pub async fn annotate(
         &self,
         revision: &RevisionMeta,
         key: &str,
         value: &str,
     ) -> Result<(), Error> {
-        let (client, path) = (
-            self.cluster.client(),
-            url::object(
-                &self.resource,
-                Some(&revision.namespace),
-                &revision.object_name,
-            ),
+        let annotate = |object: &mut Value| {
+            child_map(&mut object["metadata"], "annotations").insert(key.to_owned(), value.into());
+            Ok(())
+        };
+        self.update(revision, annotate).await
+    }
+
+    /// Changes the JSON of the release that the revision's record holds.
+    pub async fn edit_record(
+        &self,
+        revision: &RevisionMeta,
+        edit: impl FnOnce(&mut Value) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let repack = |object: &mut Value| {
+            let stored = object["data"]["release"].as_str().unwrap_or_default();
+            let json = Record::unpack(&self.driver.payload(stored)?)?;
+            let mut release = record::from_json(&json)?;
+            edit(&mut release)?;
+            let payload = Record::pack(release.to_string().as_bytes());
+            object["data"]["release"] = match self.driver {
+                Driver::Secret => base64::encode(payload.as_bytes()).into(),
+                Driver::ConfigMap => payload.into(),
+            };
+            Ok(())
+        };
+        self.update(revision, repack).await
+    }
+
+    /// It is a PUT, since that is the right that Helm itself needs. It fails if the record changes
+    /// between the read and the write.
+    async fn update(
+        &self,
+        revision: &RevisionMeta,
+        edit: impl FnOnce(&mut Value) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let client = self.cluster.client();
+        let path = url::object(
+            &self.resource,
+            Some(&revision.namespace),
+            &revision.object_name,
         );
         let mut object: Value = client.send_for_json(&Request::get(&path)).await?;
-        child_map(
-            object
-                .get_mut("metadata")
-                .ok_or_else(|| client.malformed(&path))?,
-            "annotations",
-        )
-        .insert(key.to_owned(), value.into());
+        if !object["metadata"].is_object() {
+            return Err(client.malformed(&path).into());
+        }
+        edit(&mut object)?;
         client
             .send(&Request::new(Method::PUT, path, object.to_string()))
             .await?;

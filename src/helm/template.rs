@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::flags::Flag;
+use super::flags::{Flag, HelmFlags};
 use super::program::Helm;
 use crate::live::Capabilities;
-use crate::manifest;
 use crate::model::{Code, Error};
 use crate::object::{Declared, annotation, plain_text};
+use crate::{files, manifest};
 
 /// The flags of `helm upgrade` that `helm template` lacks.
 const ONLY_FOR_UPGRADE: &[&str] = &[
@@ -31,34 +31,12 @@ pub struct Template {
 
 impl Helm {
     pub async fn template(&self, capabilities: &Capabilities) -> Result<Template, Error> {
-        let flags = self
-            .flags
-            .without(|flag| ONLY_FOR_UPGRADE.contains(&flag.name.as_str()));
-        let mut arguments = vec![
-            "template".to_owned(),
-            self.release.clone(),
-            self.chart.clone(),
-            format!("--kube-version={}", capabilities.kube_version),
-        ];
-        let api_flag = |name: &String| format!("--api-versions={name}");
-        arguments.extend(capabilities.api_versions.iter().map(api_flag));
-        arguments.extend(flags.iter().map(Flag::argument));
-        let mut text = self.answer(&arguments).await?;
-        let mut crds = Vec::new();
-        if !flags.has("--skip-crds") {
-            let with_crds = [&arguments[..], &["--include-crds".to_owned()]].concat();
-            crds = crds_in(&self.answer(&with_crds).await?)?;
-            // Helm prints those of the templates last. A chart may have one CRD in both places.
-            for templated in crds_in(&text)? {
-                if let Some(position) = crds.iter().rposition(|crd| crd.id == templated.id) {
-                    crds.remove(position);
-                }
-            }
-        }
+        let mut arguments = self.template_arguments(&self.flags, capabilities);
+        let (mut text, crds) = self.template_and_crds(&arguments).await?;
         // An install creates them before it renders, so the templates find them in `.Capabilities`.
         let defined: BTreeSet<_> = crds.iter().flat_map(api_versions_of).collect();
         if !defined.is_subset(&capabilities.api_versions) {
-            arguments.extend(defined.iter().map(api_flag));
+            arguments.extend(defined.iter().map(|name| format!("--api-versions={name}")));
             text = self.answer(&arguments).await?;
         }
         let mut release = release_of(&self.release, &text)?;
@@ -71,6 +49,71 @@ impl Helm {
             release: release.to_string().into_bytes(),
             crds,
         })
+    }
+
+    /// Those in the `crds/` of the chart and of the subcharts that are enabled. `values` are all the
+    /// user's, as Helm has merged them. Without them, the flags give the values.
+    pub async fn crds(
+        &self,
+        values: Option<&Value>,
+        capabilities: &Capabilities,
+    ) -> Result<Vec<Declared>, Error> {
+        let failed = |cause| {
+            Error::new(
+                Code::Configuration,
+                format!("cannot write a temporary file: {cause}"),
+            )
+        };
+        let folder = files::private_folder().map_err(failed)?;
+        let mut flags = self.flags.without(|flag| {
+            flag.name.starts_with("--post-renderer") || (values.is_some() && flag.is_about_values())
+        });
+        if let Some(values) = values {
+            let file = folder.path().join("values.json");
+            files::create_new(&file, values.to_string().as_bytes(), true).map_err(failed)?;
+            flags.push("--values", Some(file.display().to_string()));
+        }
+        flags.push("--is-upgrade", None);
+        Ok(self
+            .template_and_crds(&self.template_arguments(&flags, capabilities))
+            .await?
+            .1)
+    }
+
+    fn template_arguments(&self, flags: &HelmFlags, capabilities: &Capabilities) -> Vec<String> {
+        let mut arguments = vec![
+            "template".to_owned(),
+            self.release.clone(),
+            self.chart.clone(),
+            format!("--kube-version={}", capabilities.kube_version),
+        ];
+        let api_versions = capabilities.api_versions.iter();
+        arguments.extend(api_versions.map(|name| format!("--api-versions={name}")));
+        let flags = flags
+            .iter()
+            .filter(|flag| !ONLY_FOR_UPGRADE.contains(&flag.name.as_str()));
+        arguments.extend(flags.map(Flag::argument));
+        arguments
+    }
+
+    /// What the templates render, and the CRDs of the `crds/` folders.
+    async fn template_and_crds(
+        &self,
+        arguments: &[String],
+    ) -> Result<(String, Vec<Declared>), Error> {
+        if self.flags.has("--skip-crds") {
+            return Ok((self.answer(arguments).await?, Vec::new()));
+        }
+        let text = self.answer(arguments).await?;
+        let with_crds = [arguments, &["--include-crds".to_owned()]].concat();
+        let mut crds = crds_in(&self.answer(&with_crds).await?)?;
+        // Helm prints those of the templates last. A chart may have one CRD in both places.
+        for templated in crds_in(&text)? {
+            if let Some(position) = crds.iter().rposition(|crd| crd.id == templated.id) {
+                crds.remove(position);
+            }
+        }
+        Ok((text, crds))
     }
 
     async fn chart_metadata(&self) -> Result<Value, Error> {

@@ -17,3 +17,10 @@ pub enum ManifestChange {
     /// In each difference, `desired` is the old value and `live` the new.
     Changed(Vec<Difference>),
 }
+
+impl ChartChange {
+    /// Whether the object is listed although the chart leaves it as it was.
+    pub fn is_empty(&self) -> bool {
+        matches!(&self.change, ManifestChange::Changed(differences) if differences.is_empty())
+    }
+}

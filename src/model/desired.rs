@@ -11,6 +11,7 @@ use super::error::{Error, Warning};
 use crate::object::references::refers_to;
 use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity, ObjectKey, ReleaseId};
+use crate::patch::authorship::Authors;
 use crate::rules::Rules;
 use crate::verdict::{HookKind, HookRun};
 
@@ -38,6 +39,8 @@ pub struct DesiredState {
     pub history: OnceCell<Result<History, Error>>,
     /// The objects that are compared in another version, each with the one that it is declared in.
     pub moved_from: HashMap<Identity, String>,
+    /// Who wrote the values that an upgrade is carrying. Helm owns them until that has ended.
+    pub carried: Vec<Authors>,
     pub warnings: Vec<Warning>,
 }
 

@@ -1,5 +1,6 @@
 //! The result for one object: what was found, and what was done about it.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 use super::comparison::Comparison;
 use super::desired::DesiredObject;
 use super::error::{Code, Error, Warning};
+use super::preview::Fate;
 use crate::object::Identity;
 use crate::object::live::LiveObject;
 use crate::object::path::Path;
@@ -51,8 +53,8 @@ pub struct Outcome {
     pub decisions: Vec<(Path, Decision)>,
     /// The fields that were chosen for a repair, but got another value before it. They keep that.
     pub rewritten: Vec<Path>,
-    /// The excused differences that an upgrade overwrites.
-    pub overwritten: Vec<Path>,
+    /// What an upgrade does to each excused difference, and in a preview to each drifted one too.
+    pub fates: HashMap<Path, Fate>,
     /// The workload was rolled, since it reads something that was repaired.
     pub is_restarted: bool,
     pub warnings: Vec<Warning>,
@@ -239,6 +241,7 @@ impl Outcome {
         self.error = later.error.or(self.error.take());
         self.backup = self.backup.take().or(later.backup);
         self.is_written |= later.is_written;
+        self.is_restarted |= later.is_restarted;
         self.is_in_sync = later.is_in_sync;
         self.decisions.extend(later.decisions);
         self.rewritten.extend(later.rewritten);

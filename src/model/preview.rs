@@ -1,7 +1,5 @@
 //! All that an upgrade or a rollback would do, to the manifest and to the cluster.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
 use super::chart_change::ChartChange;
@@ -26,7 +24,6 @@ pub struct Preview {
     pub hooks_to_run: Vec<HookToRun>,
     /// The workloads that would replace their pods.
     pub rollouts: Vec<Identity>,
-    pub fates: HashMap<(Identity, Path), Fate>,
 }
 
 /// One key of the user's values.
@@ -60,7 +57,7 @@ pub struct HookToRun {
     pub name: String,
 }
 
-/// What becomes of a hand edit.
+/// What an upgrade or a rollback does to a field that differs from the old manifest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
     Reverted,
@@ -68,6 +65,15 @@ pub enum Fate {
     Overwritten(Option<Value>),
     /// The new manifest declares what is live.
     Agreed,
-    /// It stays, and is still drift.
+    /// It stays as it is live.
     Kept,
+    /// It was to be kept, but the chart leaves no place for it.
+    Lost,
+}
+
+impl Fate {
+    /// Whether the field has its live value afterwards.
+    pub fn stays(&self) -> bool {
+        matches!(self, Self::Kept | Self::Agreed)
+    }
 }

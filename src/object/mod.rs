@@ -21,6 +21,7 @@ pub mod wildcard;
 
 use std::fmt::{self, Write};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 /// The annotation by which Helm recognises an object of a release.
@@ -37,7 +38,8 @@ pub const HOLD: &str = "helm-drift/hold";
 pub const HELD_FIELDS: &str = "helm-drift/held-fields";
 
 /// Identifies an object. `namespace` is `None` if the object is cluster-scoped.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Identity {
     pub api_version: String,
     pub kind: String,

@@ -1,16 +1,45 @@
-//! Gives back to their authors the differences that a repair rewrote without changing them.
+//! Gives back to their authors the differences that a repair or an upgrade rewrote without changing them.
 //!
 //! Writing any part of an atomic list, or creating an object anew, makes the writer the owner of
 //! all of it. A canary's weights or a held hotfix would then look like Helm's own work.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::field_set::{FieldSet, subtract, unite, with_fields};
 use super::json_patch::Patch;
+use crate::object::Identity;
 use crate::object::live::{LiveObject, ManagedFieldsEntry};
+use crate::object::manager::{OUR_MANAGER, is_helm};
 use crate::object::ownership::ItemFinder;
 use crate::object::path::{Path, Step};
+
+/// Who owned some fields of an object before an upgrade carried them. It is part of a stored format.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Authors {
+    pub object: Identity,
+    #[serde(rename = "managedFields")]
+    entries: Vec<ManagedFieldsEntry>,
+}
+
+impl Authors {
+    pub fn of(object: &Identity, live: &LiveObject, paths: &[Path]) -> Self {
+        Self {
+            object: object.clone(),
+            entries: owners_of(live, paths, is_carrier),
+        }
+    }
+
+    /// The `managedFields` in which they own those fields again. `None` if they do already.
+    pub fn restored_in(&self, live: &LiveObject) -> Option<Vec<ManagedFieldsEntry>> {
+        give_back(&self.entries, live, is_carrier)
+    }
+}
+
+fn is_carrier(manager: &str) -> bool {
+    is_helm(manager) || manager == OUR_MANAGER
+}
 
 /// The patch after which the `staying` paths of `before` have their owners again in `after`, which
 /// `writer` wrote. `None` if they have not lost them.
@@ -20,47 +49,75 @@ pub fn plan(
     after: &LiveObject,
     writer: &str,
 ) -> Option<Patch> {
-    let mut entries: Vec<_> = after
+    let is_writer = |manager: &str| manager == writer;
+    let entries = give_back(&owners_of(before, staying, is_writer), after, is_writer)?;
+    Some(Patch::of_managed_fields(after, &entries))
+}
+
+/// The entries that own something at the `paths`, cut down to that. Those of the writer are left out.
+fn owners_of(
+    live: &LiveObject,
+    paths: &[Path],
+    is_writer: impl Fn(&str) -> bool,
+) -> Vec<ManagedFieldsEntry> {
+    let cut_down = |author: &ManagedFieldsEntry| {
+        let (all, mut owned) = (author.field_set(), FieldSet::new());
+        for path in paths.iter().filter(|_| !all.is_empty()) {
+            unite(
+                &mut owned,
+                &along(&all, &live.body, &path.0).unwrap_or_default(),
+            );
+        }
+        (!owned.is_empty()).then(|| with_fields(author, &owned))
+    };
+    let others = live
+        .managed
+        .iter()
+        .filter(|entry| !is_writer(&entry.manager));
+    others.filter_map(cut_down).collect()
+}
+
+/// Moves to the `authors` those of their fields that the writer owns in `live`. A field that
+/// somebody else has written since stays theirs.
+fn give_back(
+    authors: &[ManagedFieldsEntry],
+    live: &LiveObject,
+    is_writer: impl Fn(&str) -> bool,
+) -> Option<Vec<ManagedFieldsEntry>> {
+    let mut entries: Vec<_> = live
         .managed
         .iter()
         .map(|entry| (entry, entry.field_set()))
         .collect();
     let mut has_changed = false;
-    for author in before
-        .managed
-        .iter()
-        .filter(|entry| entry.manager != writer)
-    {
-        let (all, mut owned) = (author.field_set(), FieldSet::new());
-        for path in staying.iter().filter(|_| !all.is_empty()) {
-            unite(
-                &mut owned,
-                &along(&all, &before.body, &path.0).unwrap_or_default(),
-            );
-        }
+    for author in authors {
+        let (mut taken, mut not_taken) = (author.field_set(), author.field_set());
         let mut was_taken = false;
         for (_, fields) in entries
             .iter_mut()
-            .filter(|(entry, _)| entry.manager == writer)
+            .filter(|(entry, _)| is_writer(&entry.manager))
         {
-            was_taken |= subtract(fields, &owned);
+            subtract(&mut not_taken, fields);
+            was_taken |= subtract(fields, &taken);
         }
+        subtract(&mut taken, &not_taken);
         if was_taken {
             has_changed = true;
             match entries
                 .iter_mut()
                 .find(|(entry, _)| is_same_writer(entry, author))
             {
-                Some((_, fields)) => unite(fields, &owned),
-                None => entries.push((author, owned)),
+                Some((_, fields)) => unite(fields, &taken),
+                None => entries.push((author, taken)),
             }
         }
     }
-    let entries = entries.into_iter().filter(|(_, fields)| !fields.is_empty());
-    let entries: Vec<_> = entries
-        .map(|(entry, fields)| with_fields(entry, fields))
-        .collect();
-    has_changed.then(|| Patch::of_managed_fields(after, &entries))
+    let entries = entries.iter().filter(|(_, fields)| !fields.is_empty());
+    has_changed.then(|| {
+        entries
+            .map(|(entry, fields)| with_fields(entry, fields))
+            .collect()
+    })
 }
 
 /// The next of the two patches after which no entry of `writer` is later than `time`, or `None`.

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::revert::revert;
-use crate::compare::{Additions, Difference, DifferenceKind, compare};
+use crate::compare::{Additions, Difference, compare};
 use crate::object::path::Step;
-use crate::object::plain_text;
-use crate::object::schema::Type;
+use crate::object::schema::builtin;
+use crate::object::{Declared, Identity, as_map, child_map, plain_text};
 
 /// One difference to carry, in a form that another process can be given.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -17,13 +17,10 @@ pub struct Carried {
     /// Tells one item that is gone from another.
     desired: Option<Value>,
     is_reordering: bool,
-    /// Helm leaves the value alone if the new declaration has this many steps of its path, and not
-    /// the value itself. With fewer, Helm removes the map that it is in.
-    left_from_depth: Option<usize>,
 }
 
 impl Carried {
-    pub fn new(difference: &Difference, left_from_depth: Option<usize>) -> Self {
+    pub fn new(difference: &Difference) -> Self {
         let step = |step: &Step| match step {
             Step::Field(name) => Value::from(name.as_str()),
             Step::Item(item) => item.live.into(),
@@ -32,12 +29,11 @@ impl Carried {
             steps: difference.path.0.iter().map(step).collect(),
             desired: difference.desired.clone(),
             is_reordering: difference.is_reordering(),
-            left_from_depth,
         }
     }
 
     /// `other` has the live object as its declared side, and the new declaration as its live side.
-    fn is_undone_by(&self, other: &Difference, declared: &Value) -> bool {
+    fn is_undone_by(&self, other: &Difference) -> bool {
         let is_same = |(ours, theirs): (&Value, &Step)| match theirs {
             Step::Field(name) => ours == name,
             Step::Item(item) if ours.is_null() => {
@@ -45,23 +41,10 @@ impl Carried {
             }
             Step::Item(item) => *ours == Value::from(item.declared),
         };
-        let is_undeclared = matches!(other.kind, DifferenceKind::Removed { .. })
-            && other.path.0.len() == self.steps.len();
-        let declared_depth = other
-            .path
-            .up_to_first_gap(declared)
-            .0
-            .len()
-            .saturating_sub(1);
-        let is_left = is_undeclared
-            && self
-                .left_from_depth
-                .is_some_and(|depth| declared_depth >= depth);
         other.path.0.len() >= self.steps.len()
             && self.steps.iter().zip(&other.path.0).all(is_same)
             && self.is_reordering
                 == (other.is_reordering() && other.path.0.len() == self.steps.len())
-            && !is_left
     }
 
     fn has_key(&self, key: &[(String, String)]) -> bool {
@@ -71,22 +54,48 @@ impl Carried {
     }
 }
 
-/// `declared`, with the values that `live` has at the `carried` places.
-pub fn carry(declared: &Value, live: &Value, root: Type<'_>, carried: &[Carried]) -> Value {
+/// The `rendered` object, with the values that `live` has at the `carried` places.
+pub fn carry(id: &Identity, rendered: &Value, live: &Value, carried: &[Carried]) -> Value {
+    let mut declared = Declared::new(id.clone(), rendered.clone());
+    declared.encode_string_data();
+    let root = builtin::type_of(&id.api_version, &id.kind);
     // With the sides swapped, reverting moves the declaration towards the live object.
-    let differences = compare(live, declared, root, Additions::All);
-    let undoing = differences.iter().filter(|other| {
-        carried
-            .iter()
-            .any(|ours| ours.is_undone_by(other, declared))
-    });
-    revert(live, declared, root, &undoing.collect::<Vec<_>>(), &[])
+    let differences = compare(live, &declared.body, root, Additions::All);
+    let undoing = differences
+        .iter()
+        .filter(|other| carried.iter().any(|ours| ours.is_undone_by(other)));
+    let mut object = revert(
+        live,
+        &declared.body,
+        root,
+        &undoing.collect::<Vec<_>>(),
+        &[],
+    );
+    // A key that Helm has applied as `stringData` must stay there, or Helm would come to own it in
+    // `data`, and later remove it from there. A carried value need not be text.
+    let string_data = rendered["stringData"]
+        .as_object()
+        .filter(|_| id.is_secret());
+    for (key, text) in string_data.into_iter().flatten() {
+        if object["data"][key] == declared.body["data"][key] {
+            child_map(&mut object, "data").remove(key);
+            child_map(&mut object, "stringData").insert(key.clone(), text.clone());
+        }
+    }
+    if rendered.get("data").is_none()
+        && object["data"]
+            .as_object()
+            .is_some_and(serde_json::Map::is_empty)
+    {
+        as_map(&mut object).remove("data");
+    }
+    object
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{Fixture, edited, with_pod};
+    use crate::testing::{Fixture, edited, object, with_pod};
 
     fn web() -> Value {
         with_pod(
@@ -95,17 +104,17 @@ mod tests {
     }
 
     /// What Helm is given, if the `live_edits` are kept and the new chart makes the `chart_edits`.
-    fn carried(live_edits: &str, chart_edits: &str, left_from_depth: Option<usize>) -> Value {
+    fn carried(live_edits: &str, chart_edits: &str) -> Value {
         let fixture = Fixture::installed(&web()).edit("kubectl", live_edits);
         let drift = fixture.verdict().drift;
         let carried: Vec<_> = drift
             .iter()
-            .map(|finding| Carried::new(&finding.difference, left_from_depth))
+            .map(|finding| Carried::new(&finding.difference))
             .collect();
         carry(
+            &fixture.declared.id,
             &edited(&web(), chart_edits),
             &fixture.body,
-            fixture.root(),
             &carried,
         )
     }
@@ -119,7 +128,7 @@ mod tests {
             "pod/containers/0/env/-: {name: C, value: c}",
         ] {
             assert_eq!(
-                carried(kept, new_image, None),
+                carried(kept, new_image),
                 edited(&edited(&web(), new_image), kept),
                 "{kept}"
             );
@@ -130,14 +139,32 @@ mod tests {
     fn a_kept_value_follows_its_item_to_a_new_position() {
         let first = "pod/containers/+0: {name: proxy, image: proxy}";
         assert_eq!(
-            carried("pod/containers/0/image: hot", first, None),
+            carried("pod/containers/0/image: hot", first),
             edited(&edited(&web(), first), "pod/containers/1/image: hot")
         );
     }
 
     #[test]
-    fn an_addition_that_helm_leaves_alone_is_not_given_to_it() {
-        assert_eq!(carried("pod/hostNetwork: true", "{}", Some(3)), web());
+    fn only_the_carried_keys_of_a_secret_move_to_data() {
+        let live = Fixture::installed(&object("v1/Secret", "data: {a: b2xk, b: Yg==}"))
+            .edit("kubectl", "{/data/a: aG90, /data/c: /w==}");
+        let drift = live.verdict().drift;
+        let carried: Vec<_> = drift
+            .iter()
+            .map(|one| Carried::new(&one.difference))
+            .collect();
+        let rendered = object("v1/Secret", "stringData: {a: old, b: b}");
+        assert_eq!(
+            carry(&live.declared.id, &rendered, &live.body, &carried),
+            object(
+                "v1/Secret",
+                "{stringData: {b: b}, data: {a: aG90, c: /w==}}"
+            )
+        );
+        assert_eq!(
+            carry(&live.declared.id, &rendered, &live.body, &[]),
+            rendered
+        );
     }
 
     #[test]
@@ -147,7 +174,7 @@ mod tests {
             "pod/containers/0/env: null",
         );
         assert_eq!(
-            carried(added, dropped, Some(6)),
+            carried(added, dropped),
             edited(&web(), "pod/containers/0/env: [{name: C, value: c}]")
         );
     }

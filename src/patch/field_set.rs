@@ -6,14 +6,11 @@ use crate::object::live::ManagedFieldsEntry;
 
 pub type FieldSet = Map<String, Value>;
 
-pub fn with_fields(entry: &ManagedFieldsEntry, fields: FieldSet) -> Value {
-    let mut entry = serde_json::to_value(ManagedFieldsEntry {
-        fields: None,
+pub fn with_fields(entry: &ManagedFieldsEntry, fields: &FieldSet) -> ManagedFieldsEntry {
+    ManagedFieldsEntry {
+        fields: serde_json::value::to_raw_value(fields).ok(),
         ..entry.clone()
-    })
-    .unwrap_or_default();
-    entry["fieldsV1"] = Value::Object(fields);
-    entry
+    }
 }
 
 pub fn unite(set: &mut FieldSet, more: &FieldSet) {

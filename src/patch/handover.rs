@@ -74,7 +74,7 @@ pub fn plan(
             time: times.max().flatten().max(template.time.clone()),
             ..template
         },
-        owned,
+        &owned,
     )];
 
     for entry in live.managed.iter().filter(|entry| !is_own(entry, manager)) {
@@ -85,7 +85,7 @@ pub fn plan(
             has_changed |= subtract(&mut fields, &taken);
         }
         if !fields.is_empty() {
-            entries.push(with_fields(entry, fields));
+            entries.push(with_fields(entry, &fields));
         }
     }
     has_changed.then(|| Patch::of_managed_fields(live, &entries))

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::context::RepairContext;
-use super::error::RepairError;
 use super::object_repair::ObjectRepair;
 use super::options::RepairOptions;
 use super::plan::DriftSelection;
@@ -15,7 +14,6 @@ use crate::model::{
     DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus, Origin, Outcome, State,
 };
 use crate::object::live::LiveObject;
-use crate::object::path::Path;
 
 pub struct Repairer<'a>(RepairContext<'a>);
 
@@ -87,25 +85,6 @@ impl<'a> Repairer<'a> {
         let desired = self.relocated(object).await;
         let repair = ObjectRepair::new(&self.0, &desired, status, selection);
         Box::pin(apply::repair(repair, status)).await
-    }
-
-    /// Gives the `kept` fields of an object, as it was `before` Helm wrote it, back to their authors.
-    pub async fn restore_authors(
-        &self,
-        object: &DesiredObject,
-        before: &ObjectStatus,
-        kept: &[Path],
-    ) -> Result<(), Error> {
-        let repair = ObjectRepair::new(&self.0, object, before, &DriftSelection::All);
-        let restore = async {
-            if let Some((before, now)) =
-                before.live().zip(repair.writer()?.finishing().get().await?)
-            {
-                repair.restore_authors(before, kept, now).await?;
-            }
-            Ok(())
-        };
-        restore.await.map_err(RepairError::into_error)
     }
 
     /// Deletes an object that opted in, if the desired state changes an immutable field of it.

@@ -4,6 +4,7 @@ pub mod edits;
 mod fields;
 pub mod objects;
 pub mod random;
+pub mod transition;
 
 use std::sync::Arc;
 

@@ -7,14 +7,16 @@ use crate::object::Identity;
 use crate::object::path::{Path, Step};
 use crate::object::schema::builtin;
 
-/// Each object that differs, as the old and the new manifest have it.
+/// Each object that differs, as the old and the new manifest have it. A stored revision also
+/// declares its lasting hooks, which are no part of its manifest.
 fn changed_pairs<'a>(
     old: Option<&'a DesiredState>,
     new: &'a DesiredState,
 ) -> Vec<(Option<&'a DesiredObject>, Option<&'a DesiredObject>)> {
     let mut unmatched = old.map(DesiredState::by_key).unwrap_or_default();
+    unmatched.retain(|_, object| !object.is_hook());
     let mut pairs = Vec::new();
-    for object in &new.objects {
+    for object in new.objects.iter().filter(|object| !object.is_hook()) {
         let before = unmatched.remove(&object.id().key());
         if before.is_none_or(|before| before.declared.body != object.declared.body) {
             pairs.push((before.map(AsRef::as_ref), Some(object.as_ref())));

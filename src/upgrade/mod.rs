@@ -1,35 +1,35 @@
 //! `helm upgrade --install`, run only when the chart, the values or the cluster changed.
 //!
-//! [`run`] observes, asks [`decision`] what to do, and has [`deploy`] do it.
+//! [`run`] has the steps: [`observe`], [`prepare`], [`plan`], and then [`preview`] or [`execute`].
 
 mod candidate;
 mod chart_diff;
 mod context;
-mod decision;
-mod deploy;
-mod install_preview;
-mod keep;
-mod keeping;
+mod crds;
+mod execute;
+mod first_install;
+mod given_values;
 mod lookups;
 mod observe;
-mod overlap;
+mod observed;
+mod options;
+mod plan;
+mod prepare;
 mod preview;
+mod records;
 mod recreation;
-mod rendering;
+mod repairs;
 mod result;
 mod rollback;
 mod run;
-mod sameness;
-mod secrets;
-mod undone;
+mod same;
 
 pub use self::chart_diff::chart_changes;
-pub use self::context::UpgradeOptions;
-pub use self::decision::OnDrift;
-pub use self::keep::post_render;
+pub use self::execute::post_render;
+pub use self::given_values::given_values;
+pub use self::options::{OnDrift, UpgradeOptions};
 pub use self::rollback::preview_rollback;
 pub use self::run::upgrade;
-pub use self::secrets::given_values;
 
 #[cfg(test)]
 mod tests;

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::context::Upgrade;
-use super::observe::Observed;
-use crate::check::{Checker, Revision};
+use super::observed::Observed;
+use crate::check::Checker;
 use crate::model::{Code, DesiredObject, Error, Outcome, State};
 use crate::object::live::LiveObject;
 use crate::repair::{RepairOptions, Repairer, Restored};
@@ -18,109 +18,123 @@ pub struct Deleted {
     old: LiveObject,
 }
 
-/// Returns what it has deleted even if it then fails.
-pub async fn delete_for_recreate(
-    upgrade: &mut Upgrade<'_>,
-    observed: &Observed,
-    rendered: &Revision,
-) -> (Vec<Deleted>, Result<(), Error>) {
-    let (options, base) = (&upgrade.options.repair, &observed.base);
-    let checker = Checker::new(upgrade.session, &rendered.desired).for_rendering();
-    let new_objects = rendered.desired.by_key();
-    let steady = base.objects.iter().filter(|object| {
+/// What is to be deleted, each with the outcome of its dry run.
+pub type Planned = Vec<(Arc<DesiredObject>, Outcome)>;
+
+/// Finds out by dry runs. If one object must stay, Helm is going to fail, and so none is deleted.
+pub async fn rehearse(upgrade: &Upgrade<'_>, observed: &mut Observed) -> Planned {
+    let (Some(base), Some(new)) = (observed.base(), observed.new_revision()) else {
+        return Vec::new();
+    };
+    let checker = Checker::new(upgrade.session, &new.desired).for_rendering();
+    let new_objects = new.desired.by_key();
+    let steady = base.checked.objects.iter().filter(|object| {
         let is_unchanged = new_objects
             .get(&object.id().key())
             .is_some_and(|new| new.declared == object.desired.declared);
-        is_unchanged && object.status.state() == State::InSync && observed.newest.is_deployed()
+        is_unchanged && object.status.state() == State::InSync && base.newest.is_deployed()
     });
     let steady: HashSet<_> = steady.map(|object| object.id().key()).collect();
+    let dry_run = RepairOptions {
+        is_dry_run: true,
+        ..upgrade.options.repair.clone()
+    };
     let has_opted_in = |object: &DesiredObject| {
-        options.recreates
+        dry_run.recreates
             || checker
                 .rules(object)
                 .is_ok_and(|rules| rules.recreation != Recreation::No)
     };
+    let repairer = Repairer::new(checker, &base.checked.objects, &dry_run, Some(&base.newest));
+    let (mut planned, mut blocked) = (Vec::new(), Vec::new());
+    for object in &new.desired.objects {
+        if has_opted_in(object) && !steady.contains(&object.id().key()) {
+            match repairer.delete_for_recreate(object).await {
+                (outcome, _) if outcome.error.is_some() => {
+                    blocked.push((Arc::clone(object), outcome));
+                }
+                (outcome, _) if outcome.action.is_some() => {
+                    planned.push((Arc::clone(object), outcome));
+                }
+                _ => {}
+            }
+        }
+    }
+    if blocked.is_empty() {
+        return planned;
+    }
+    note(observed, blocked);
+    Vec::new()
+}
 
-    let dry_run = RepairOptions {
-        is_dry_run: true,
-        ..options.clone()
-    };
-    let previewer = Repairer::new(checker, &base.objects, &dry_run, Some(&observed.newest));
-    let (mut planned, mut is_possible) = (Vec::new(), true);
-    for object in rendered
-        .desired
-        .objects
-        .iter()
-        .filter(|object| has_opted_in(object) && !steady.contains(&object.id().key()))
-    {
-        let (outcome, _) = previewer.delete_for_recreate(object).await;
-        if outcome.error.is_some() {
-            is_possible = false;
-            upgrade.result.add_outcome(object, outcome);
-        } else if outcome.action.is_some() {
-            planned.push(object);
+/// Adds each outcome to its object.
+pub fn note(observed: &mut Observed, outcomes: Planned) {
+    for (desired, outcome) in outcomes {
+        if let Some(object) = observed.object_mut(desired.id()) {
+            object.outcome.follow_with(outcome);
         }
     }
-    // If one of them must stay, Helm is going to fail, and so none is deleted.
-    let (repairer, mut deleted) = (
-        Repairer::new(checker, &base.objects, options, Some(&observed.newest)),
-        Vec::new(),
-    );
-    for object in planned.into_iter().filter(|_| is_possible) {
-        let (outcome, old) = repairer.delete_for_recreate(object).await;
-        deleted.extend(old.map(|old| Deleted {
-            object: Arc::clone(object),
-            old,
-        }));
-        let error = outcome.error.clone();
-        upgrade.result.add_outcome(object, outcome);
-        if let Some(error) = error {
-            return (
-                deleted,
-                Err(error.context(format_args!("cannot recreate {}", object.id()))),
-            );
+}
+
+/// Returns what it has deleted even if it then fails.
+pub async fn delete(
+    upgrade: &Upgrade<'_>,
+    observed: &mut Observed,
+    planned: Planned,
+) -> (Vec<Deleted>, Result<(), Error>) {
+    let (mut deleted, mut outcomes, mut result) = (Vec::new(), Vec::new(), Ok(()));
+    if let (Some(base), Some(new)) = (observed.base(), observed.new_revision()) {
+        let checker = Checker::new(upgrade.session, &new.desired).for_rendering();
+        let options = &upgrade.options.repair;
+        let repairer = Repairer::new(checker, &base.checked.objects, options, Some(&base.newest));
+        for (object, _) in planned {
+            let (outcome, old) = repairer.delete_for_recreate(&object).await;
+            if let Some(error) = outcome.error.clone() {
+                result = Err(error.context(format_args!("cannot recreate {}", object.id())));
+            }
+            outcomes.push((Arc::clone(&object), outcome));
+            deleted.extend(old.map(|old| Deleted { object, old }));
+            if result.is_err() {
+                break;
+            }
         }
     }
-    (deleted, Ok(()))
+    note(observed, outcomes);
+    (deleted, result)
 }
 
 /// After an upgrade that failed.
-pub async fn put_back(
-    upgrade: &mut Upgrade<'_>,
-    observed: &Observed,
-    rendered: &Revision,
-    deleted: &[Deleted],
-) {
-    let (session, ours) = (upgrade.session, &observed.newest);
-    let checker = Checker::new(session, &rendered.desired);
+pub async fn put_back(upgrade: &Upgrade<'_>, observed: &mut Observed, deleted: Vec<Deleted>) {
+    let (Some(base), Some(new)) = (observed.base(), observed.new_revision()) else {
+        return;
+    };
+    let (session, ours) = (upgrade.session, &base.newest);
+    let checker = Checker::new(session, &new.desired);
     let repairer = Repairer::new(
         checker,
-        &observed.base.objects,
+        &base.checked.objects,
         &upgrade.options.repair,
         None,
     );
+    let mut outcomes = Vec::new();
     for Deleted { object, old } in deleted {
         // Ours may have failed because another Helm was quicker. That one creates the object, and
         // would fail on the old one.
-        let newest = session
-            .storage
-            .newest(&ours.namespace, &ours.release)
-            .await
-            .ok()
-            .flatten();
-        let fate = match newest {
+        let newest = session.storage.newest(&ours.namespace, &ours.release).await;
+        let ending = match newest.ok().flatten() {
             Some(newest) if newest.is_pending() => "is left to the Helm that is still running",
             Some(newest) if newest.is_deployed() && !newest.is_same(ours) => continue,
-            _ => match repairer.restore(object, old).await {
+            _ => match repairer.restore(&object, &old).await {
                 Restored::Yes => "was put back as it was",
                 Restored::Replaced => continue,
                 Restored::No => "is missing until an upgrade succeeds",
             },
         };
-        let error = Error::new(
-            Code::HelmFailed,
-            format!("it was deleted for an upgrade that failed, and {fate}"),
-        );
-        upgrade.result.add_outcome(object, Outcome::failed(error));
+        let message = format!("it was deleted for an upgrade that failed, and {ending}");
+        outcomes.push((
+            object,
+            Outcome::failed(Error::new(Code::HelmFailed, message)),
+        ));
     }
+    note(observed, outcomes);
 }

@@ -1,249 +1,321 @@
-//! The result of an upgrade, which grows over its steps: what was found at the start, and what
-//! became of it. It is only written, and no decision is taken from it.
+//! Builds the result of an upgrade, once, from what was observed, planned and done. No I/O.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 
-use crate::check::{CheckedRevision, Revision, describe_revision};
-use crate::helm::RevisionMeta;
+use super::chart_diff;
+use super::observed::{Observed, ReleaseState};
+use super::plan::{PlannedAction, Stop, UpgradePlan};
+use crate::check::CheckedRevision;
 use crate::model::{
-    Action, Code, DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus, Outcome,
-    ReleaseAction, ReleaseResult, State, UpgradeResult,
+    Action, Code, Error, Fate, ObjectResult, ObjectStatus, Outcome, Preview, ReleaseAction,
+    ReleaseResult, State, UpgradeResult,
 };
-use crate::object::Identity;
-use crate::object::path::Path;
+use crate::repair::hold_error;
+use crate::transition::{FieldStatus, InChart, Transition};
 
-pub struct ResultBuilder {
-    pub release: ReleaseResult,
-    pub upgrade: UpgradeResult,
-    shows_values: bool,
-    overwritten: Vec<(Identity, Path)>,
+/// What a preview or a real run has come to.
+#[derive(Default)]
+pub struct Done {
+    /// Helm has succeeded, or in a preview would run.
+    pub has_helm_run: bool,
+    /// Helm or this run has written a record, whatever came of it.
+    pub has_written_records: bool,
+    /// The new revision, as Helm and the repair after it have left it.
+    pub deployed: Option<CheckedRevision>,
+    pub preview: Option<Preview>,
+    /// Why there is no new revision.
+    pub reason: Option<Error>,
 }
 
-/// Fails with the first repair that broke off.
-pub fn first_failure(objects: &[ObjectResult]) -> Result<(), Error> {
-    let mut failed = objects
-        .iter()
-        .filter(|object| object.outcome.action == Some(Action::Failed));
-    let error = failed.find_map(|object| {
-        Some(
-            object
-                .outcome
-                .error
-                .clone()?
-                .context(format_args!("cannot repair {}", object.id())),
-        )
-    });
-    error.map_or(Ok(()), Err)
-}
-
-impl ResultBuilder {
-    pub fn new(name: &str, namespace: &str, shows_values: bool) -> Self {
-        let release = ReleaseResult {
-            name: Some(name.to_owned()),
-            namespace: namespace.to_owned(),
-            storage_namespace: Some(namespace.to_owned()),
-            ..ReleaseResult::default()
-        };
-        Self {
-            release,
-            upgrade: UpgradeResult::default(),
-            shows_values,
-            overwritten: Vec::new(),
-        }
-    }
-
-    /// Says which revision is the newest.
-    pub fn describe(&mut self, meta: &RevisionMeta, revision: Option<&Revision>) {
-        describe_revision(
-            &mut self.release,
-            meta,
-            revision.map(|revision| &revision.record),
-        );
-        if let Some(info) = self.release.revision.as_mut().filter(|_| self.shows_values) {
-            info.values = revision.map(|revision| revision.details.values());
-        }
-    }
-
-    /// Says that Helm has run, or in a dry run would.
-    pub fn set_action(&mut self, action: ReleaseAction, end_state: State) {
-        self.upgrade.action = action;
-        self.release.is_written = true;
-        self.release.end_state = end_state;
-        if let Some(reason) = self
-            .release
-            .reason
-            .as_mut()
-            .filter(|reason| reason.code == Code::ReleaseFailed)
-        {
-            let number = self.release.revision.as_ref().map_or(0, |info| info.number);
-            *reason = Error::new(Code::ReleaseFailed, format!("revision {number} had failed"));
-        }
-    }
-
-    /// Takes in what a repair did.
-    pub fn add_outcomes(&mut self, objects: &[ObjectResult]) {
-        self.release.add_warnings_of(objects);
-        for object in objects
-            .iter()
-            .filter(|object| object.outcome.action.is_some() || object.outcome.backup.is_some())
-        {
-            self.merge(object.clone());
-        }
-        self.release.is_written |= objects.iter().any(|object| object.outcome.is_written);
-        if self.release.is_written && self.upgrade.action == ReleaseAction::None {
-            self.upgrade.action = ReleaseAction::Repaired;
-        }
-    }
-
-    /// Takes in what was done to an object for the sake of the new chart, and not for drift.
-    pub fn add_outcome(&mut self, object: &Arc<DesiredObject>, outcome: Outcome) {
-        self.release.is_written |= outcome.is_written;
-        self.release
-            .warnings
-            .extend(outcome.warnings.iter().cloned());
-        if outcome.action.is_some() {
-            self.merge(ObjectResult {
-                outcome,
-                ..ObjectResult::new(object, ObjectStatus::InSync)
-            });
-        }
-    }
-
-    /// Says that an excused difference does not survive the upgrade.
-    pub fn mark_overwritten(&mut self, id: &Identity, path: &Path) {
-        self.overwritten.push((id.clone(), path.clone()));
-    }
-
-    pub fn has_backup(&self, id: &Identity) -> bool {
-        self.release
-            .objects
-            .iter()
-            .any(|object| object.id() == id && object.outcome.backup.is_some())
-    }
-
-    /// Names the backup of a Secret that Helm is about to overwrite.
-    pub fn add_backup(&mut self, id: &Identity, outcome: Outcome) {
-        self.release.warnings.extend(outcome.warnings);
-        let Some(path) = outcome.backup else { return };
-        match self
-            .release
-            .objects
-            .iter_mut()
-            .find(|object| object.id() == id && object.status.has_drift())
-        {
-            Some(object) => object.outcome.backup = Some(path),
-            None => self.release.warn(
-                format!("backup {id}"),
-                format!(
-                    "{id} loses a value that no revision holds, and is saved in {}",
-                    path.display()
-                ),
-            ),
-        }
-    }
-
-    /// Takes in the release as Helm left it, and the repair that followed.
-    pub fn set_deployed(&mut self, meta: &RevisionMeta, deployed: &CheckedRevision) {
-        self.describe(meta, Some(&deployed.revision));
-        self.release.objects_checked = deployed.objects.len();
-        self.release.end_state = State::left(&deployed.objects);
-        self.release.add_warnings_of(&deployed.objects);
-
-        let notable: Vec<_> = deployed
-            .objects
-            .iter()
-            .filter(|object| object.is_notable())
+/// `result` has the warnings, the values to mask and the newest revision already.
+pub fn build(
+    mut result: ReleaseResult,
+    observed: Option<&Observed>,
+    plan: Option<&UpgradePlan>,
+    done: Done,
+    failure: Option<Error>,
+) -> ReleaseResult {
+    let mut upgrade = UpgradeResult {
+        causes: plan.map(|plan| plan.causes.clone()).unwrap_or_default(),
+        ..UpgradeResult::default()
+    };
+    if let Some(observed) = observed {
+        let objects = objects(observed, plan, &done);
+        result.add_warnings_of(&objects);
+        result.is_written = objects.iter().any(|object| object.outcome.is_written);
+        (result.state, result.end_state) = states(observed, plan, &done, &objects);
+        result.objects = objects
+            .into_iter()
+            .filter(ObjectResult::is_notable)
             .collect();
-        let is_in_sync = |id: &Identity| {
-            notable
-                .iter()
-                .all(|object| object.id() != id || object.status.state() == State::InSync)
-        };
-        self.credit_helm(&deployed.revision.desired, |object| is_in_sync(object.id()));
-        // Helm may have overwritten what was excused before.
-        self.release
-            .objects
-            .retain(|object| !is_only_excused(object));
-        for object in notable {
-            self.merge(object.clone());
+        result.reason = reason(observed, plan, &done);
+        if let Some(deployed) = &done.deployed {
+            result.objects_checked = deployed.objects.len();
+            let old = observed.old().map(|old| &old.desired);
+            upgrade.chart_changes = chart_diff::chart_changes(old, &deployed.revision.desired);
+        } else if has_judged_base(observed, plan) {
+            result.objects_checked = observed.objects().len();
         }
     }
-
-    /// Marks the drift that Helm overwrites as repaired.
-    pub fn credit_helm(
-        &mut self,
-        installed: &DesiredState,
-        is_overwritten: impl Fn(&ObjectResult) -> bool,
-    ) {
-        let declared = installed.by_key();
-        let unrepaired = self
-            .release
-            .objects
-            .iter_mut()
-            .filter(|object| object.status.has_drift() && !object.outcome.is_repaired());
-        for object in unrepaired.filter(|object| is_overwritten(object)) {
-            let action = if object.status.comparison().is_some() {
-                Action::Patched
-            } else {
-                Action::Created
-            };
-            object.outcome.action = declared
-                .contains_key(&object.desired.id().key())
-                .then_some(action);
-            object.outcome.error = None;
-            object.outcome.is_in_sync = true;
+    upgrade.action = match plan.map(|plan| &plan.action) {
+        Some(PlannedAction::Install) if done.has_helm_run => ReleaseAction::Installed,
+        Some(PlannedAction::RollBack) if done.has_helm_run => ReleaseAction::RolledBack,
+        _ if done.has_helm_run => ReleaseAction::Upgraded,
+        _ if result.is_written || (done.has_written_records && failure.is_none()) => {
+            ReleaseAction::Repaired
         }
+        _ => ReleaseAction::None,
+    };
+    result.is_written |= done.has_helm_run || done.has_written_records;
+    if failure.is_some() {
+        result.end_state = State::Unknown;
     }
+    (upgrade.preview, upgrade.failure) = (done.preview, failure);
+    result.upgrade = Some(upgrade);
+    result
+}
 
-    /// An object keeps the drift that was first found in it, and takes the later news of what
-    /// became of it.
-    fn merge(&mut self, later: ObjectResult) {
-        let Some(known) = self
-            .release
-            .objects
-            .iter_mut()
-            .find(|known| known.id() == later.id())
-        else {
-            return self.release.objects.push(later);
-        };
-        let backup = known.outcome.backup.take().or(later.outcome.backup.clone());
-        let is_newer_action = later.outcome.action.is_some()
-            && (!known.outcome.is_repaired() || later.outcome.action == Some(Action::Recreated));
-        if is_only_excused(known)
-            || (later.status.state() == State::Unknown && known.outcome.action.is_none())
+/// After a failed revision, what differs from the base need not be drift.
+fn has_judged_base(observed: &Observed, plan: Option<&UpgradePlan>) -> bool {
+    matches!(observed.release, ReleaseState::Deployed(_))
+        || plan.is_some_and(|plan| plan.action == PlannedAction::RollBack)
+}
+
+/// As the release was found, and as it is left.
+fn states(
+    observed: &Observed,
+    plan: Option<&UpgradePlan>,
+    done: &Done,
+    objects: &[ObjectResult],
+) -> (State, State) {
+    let first_found = observed
+        .base()
+        .iter()
+        .flat_map(|base| &base.first_found)
+        .map(ObjectStatus::state)
+        .max();
+    let as_found = first_found.unwrap_or(State::InSync);
+    let found = match observed.release {
+        ReleaseState::Absent { .. } => State::InSync,
+        _ if has_judged_base(observed, plan) => as_found,
+        _ => State::Unknown,
+    };
+    let left = match (&done.deployed, plan.map(|plan| &plan.action)) {
+        (Some(deployed), _) => State::left(&deployed.objects),
+        // Drift that Helm leaves alone is no difference that a rollback makes.
+        (None, Some(PlannedAction::RollBack))
+            if as_found == State::Drifted && !done.has_helm_run =>
         {
-            *known = later;
-        } else if later.error().is_some() || is_newer_action {
-            known.outcome = Outcome {
-                error: later.error(),
-                ..later.outcome
-            };
+            State::InSync
         }
-        known.outcome.backup = backup;
-    }
+        (None, _)
+            if done.has_helm_run && observed.base().is_some() && observed.rendered.is_some() =>
+        {
+            as_found
+        }
+        (None, _) if done.has_helm_run => State::Drifted,
+        (None, Some(PlannedAction::Stop(_) | PlannedAction::Upgrade)) => {
+            State::left(objects).max(State::Drifted)
+        }
+        (None, _) => State::left(objects),
+    };
+    (found, left)
+}
 
-    pub fn finish(mut self, failure: Option<Error>) -> ReleaseResult {
-        if failure.is_some() {
-            self.release.end_state = State::Unknown;
+fn reason(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Option<Error> {
+    let is_held = plan.is_some_and(|plan| plan.action == PlannedAction::Stop(Stop::Held));
+    match &observed.release {
+        _ if has_judged_base(observed, plan) => done.reason.clone(),
+        ReleaseState::Failed(base) if done.has_helm_run => Some(Error::new(
+            Code::ReleaseFailed,
+            format!("revision {} had failed", base.newest.number),
+        )),
+        ReleaseState::Failed(base) if is_held || done.reason.is_none() => {
+            Some(base.newest.not_deployed_error())
         }
-        if self.upgrade.action == ReleaseAction::Upgraded {
-            for (id, path) in self.overwritten {
-                let mut objects = self.release.objects.iter_mut();
-                if let Some(object) = objects.find(|object| *object.id() == id) {
-                    object.outcome.overwritten.push(path);
-                }
+        ReleaseState::Pending(newest) => Some(newest.not_deployed_error()),
+        _ => done.reason.clone(),
+    }
+}
+
+/// Each object with the drift that was first found in it, and with what became of that.
+fn objects(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Vec<ObjectResult> {
+    let transitions = plan.into_iter().flat_map(|plan| &plan.transitions);
+    let transitions: HashMap<_, _> = transitions
+        .filter(|transition| transition.found.is_some())
+        .map(|transition| (transition.id.key(), transition))
+        .collect();
+    let deployed = done.deployed.iter().flat_map(|deployed| &deployed.objects);
+    let mut later: HashMap<_, _> = deployed
+        .clone()
+        .map(|object| (object.id().key(), object))
+        .collect();
+    let mut objects = Vec::new();
+    for (observed_object, status) in as_first_found(observed, plan, done) {
+        let mut object = ObjectResult {
+            status,
+            ..observed_object.clone()
+        };
+        let key = observed_object.id().key();
+        let (transition, after) = (transitions.get(&key).copied(), later.get(&key).copied());
+        // What was only excused is told as Helm left it, since Helm may have overwritten it.
+        if done.deployed.is_some() && !object.status.has_drift() && object.outcome.action.is_none()
+        {
+            if let Some(after) = later.remove(&key) {
+                object.outcome.follow_with(after.outcome.clone());
+                objects.push(ObjectResult {
+                    outcome: object.outcome,
+                    ..after.clone()
+                });
+            }
+            continue;
+        }
+        if let Some(transition) = transition {
+            add_fates(&mut object, transition, done);
+            if done.has_helm_run {
+                add_helms_write(&mut object, transition, after, done.deployed.is_some());
             }
         }
-        ReleaseResult {
-            upgrade: Some(UpgradeResult {
-                failure,
-                ..self.upgrade
-            }),
-            ..self.release
+        if let Some(after) = later.remove(&key).filter(|after| after.is_notable()) {
+            add_later_repair(&mut object.outcome, after);
+        }
+        objects.push(object);
+    }
+    objects.extend(
+        deployed
+            .filter(|object| later.contains_key(&object.id().key()))
+            .cloned(),
+    );
+    if plan.is_some_and(|plan| plan.action == PlannedAction::Stop(Stop::Held)) {
+        block_held(&mut objects, observed);
+    }
+    objects
+}
+
+/// The objects that the report may speak of, each with its status at the start of the run.
+fn as_first_found<'a>(
+    observed: &'a Observed,
+    plan: Option<&UpgradePlan>,
+    done: &Done,
+) -> Vec<(&'a ObjectResult, ObjectStatus)> {
+    let is_acted_on = |object: &ObjectResult| {
+        object.outcome.action.is_some()
+            || object.outcome.backup.is_some()
+            || object.outcome.is_restarted
+    };
+    let mut objects = Vec::new();
+    if let Some(base) = observed.base() {
+        let shows_drift =
+            done.preview.is_some() && plan.is_some_and(|plan| plan.action.runs_helm());
+        let all = base
+            .checked
+            .objects
+            .iter()
+            .zip(base.first_found.iter().cloned());
+        objects.extend(all.filter(|(object, status)| {
+            has_judged_base(observed, plan)
+                || is_acted_on(object)
+                || (shows_drift && status.has_drift())
+        }));
+    }
+    let existing = observed
+        .existing()
+        .iter()
+        .filter(|object| object.outcome.action.is_some());
+    objects.extend(existing.map(|object| (object, ObjectStatus::InSync)));
+    let crds = observed.crds.objects.iter().filter(|crd| is_acted_on(crd));
+    objects.extend(crds.map(|crd| (crd, crd.status.clone())));
+    objects
+}
+
+/// A repair that is blocked or fails leaves the drift that was to be reverted by it.
+fn add_fates(object: &mut ObjectResult, transition: &Transition, done: &Done) {
+    let is_repair_refused = object.outcome.error.is_some();
+    for field in &transition.fields {
+        let path = &field.difference.path;
+        let is_reverted =
+            object.outcome.decision_on(path).is_some() || object.outcome.is_repaired();
+        let fate = match field.status {
+            FieldStatus::Excused(_) if done.has_helm_run => field.fate.clone(),
+            FieldStatus::Excused(_) => continue,
+            _ if done.preview.is_none() => continue,
+            FieldStatus::Drifted(_) if is_reverted && field.in_chart == InChart::Unchanged => {
+                Fate::Reverted
+            }
+            _ if !done.has_helm_run => Fate::Kept,
+            _ if is_repair_refused && !field.is_written && field.fate != Fate::Agreed => Fate::Kept,
+            _ => field.fate.clone(),
+        };
+        object.outcome.fates.insert(path.clone(), fate);
+    }
+    // A repair ahead of the rendering has ended this drift before the plan was made.
+    if done.preview.is_some() {
+        for finding in object.status.findings() {
+            object
+                .outcome
+                .fates
+                .entry(finding.difference.path.clone())
+                .or_insert(Fate::Reverted);
         }
     }
 }
 
-fn is_only_excused(object: &ObjectResult) -> bool {
-    object.status.state() == State::InSync && object.outcome.action.is_none()
+/// Counts Helm's write as the repair of the drift that it ends. `after` is the object in the new
+/// revision, if that `is_checked` and has it.
+fn add_helms_write(
+    object: &mut ObjectResult,
+    transition: &Transition,
+    after: Option<&ObjectResult>,
+    is_checked: bool,
+) {
+    let action = match object.status {
+        ObjectStatus::Missing => Action::Created,
+        ObjectStatus::Present(_) if object.status.has_drift() => Action::Patched,
+        _ => return,
+    };
+    let is_ended = if is_checked {
+        after.is_none_or(|after| after.status.state() == State::InSync)
+    } else {
+        let mut fields = transition.fields.iter();
+        object.outcome.action.is_none()
+            && fields.all(|field| {
+                matches!(field.status, FieldStatus::Excused(_)) || field.fate != Fate::Kept
+            })
+    };
+    if is_ended && !object.outcome.is_repaired() {
+        object.outcome.action = transition.new.is_some().then_some(action);
+        (object.outcome.error, object.outcome.is_in_sync) = (None, true);
+    }
+}
+
+/// Takes in the check and the repair that followed Helm.
+fn add_later_repair(outcome: &mut Outcome, after: &ObjectResult) {
+    let earlier_repair = outcome.action.filter(|action| action.is_repair());
+    let is_in_sync = after.end_state() == State::InSync;
+    outcome.follow_with(Outcome {
+        is_in_sync,
+        error: after.error(),
+        ..after.outcome.clone()
+    });
+    if is_in_sync {
+        outcome.error = None;
+        outcome.action = earlier_repair.or(outcome.action);
+    }
+}
+
+fn block_held(objects: &mut Vec<ObjectResult>, observed: &Observed) {
+    for held in observed.base().iter().flat_map(|base| &base.held) {
+        let position = objects
+            .iter()
+            .position(|object| object.id() == held.id())
+            .unwrap_or_else(|| {
+                objects.push(held.clone());
+                objects.len() - 1
+            });
+        if let Some(error) = hold_error(&held.status) {
+            objects[position]
+                .outcome
+                .follow_with(Outcome::blocked(error));
+        }
+    }
 }

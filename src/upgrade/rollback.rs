@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use super::overlap;
-use super::preview::{HelmOptions, Transition};
+use super::context::note_secrets;
+use super::observed::{Base, Observed, ReleaseState, Rendered};
+use super::plan::{self, UpgradePlan};
+use super::preview::{self, Description};
+use super::result::Done;
+use super::{observe, result};
 use crate::check::{self, CheckedRevision, Checker, Detail, Revision, Session};
 use crate::compare::Difference;
-use crate::helm::RevisionMeta;
-use crate::model::{
-    Action, Cause, Code, Error, Fate, ObjectResult, ObjectStatus, Preview, ReleaseAction,
-    ReleaseResult, State, UpgradeResult,
-};
+use crate::helm::{HelmFlags, RevisionMeta};
+use crate::model::{Cause, Code, Error, Fate, ObjectResult, ObjectStatus, Preview, ReleaseResult};
 use crate::object::manager::Role;
 
 /// As for Helm, revision 0 is the one before the newest.
@@ -18,73 +19,95 @@ pub async fn preview_rollback(
     session: &Session<'_>,
     name: &str,
     number: u64,
-    runs_hooks: bool,
+    flags: &HelmFlags,
 ) -> Result<ReleaseResult, Error> {
     session.cluster.expect_manifest();
+    let mut notes = ReleaseResult::default();
+    let mut observed = observe(session, name, number, &mut notes).await?;
+    let operation = (!flags.has("--no-hooks")).then_some("rollback");
+    observe::add_newcomers(session, &mut observed, operation).await;
+    let mut plan = plan::plan_rollback(&observed, flags);
+    let answers = preview::try_plan(session, &observed, &plan, flags).await;
+    let description = Description {
+        observed: &observed,
+        plan: &plan,
+        runs_helm: true,
+        new: observed.new_revision(),
+        again: None,
+        secrets: &notes.secrets,
+        flags,
+    };
+    let (mut preview, warnings) = description.with(answers, session).await;
+    preview.rollback_to = observed.new_revision().map(|target| target.record.version);
+    notes
+        .warnings
+        .extend(warnings.into_iter().chain(plan.warnings(true)));
+    plan.causes = causes(&observed, &plan, &preview);
+    if plan.causes.is_empty() {
+        preview.hooks_to_run.clear();
+    }
+    let done = Done {
+        has_helm_run: !plan.causes.is_empty(),
+        preview: Some(preview),
+        ..Done::default()
+    };
+    Ok(result::build(
+        notes,
+        Some(&observed),
+        Some(&plan),
+        done,
+        None,
+    ))
+}
+
+/// Helm starts from the newest revision, whatever its status.
+async fn observe(
+    session: &Session<'_>,
+    name: &str,
+    number: u64,
+    notes: &mut ReleaseResult,
+) -> Result<Observed, Error> {
     let (newest, target) = find(session, name, number).await?;
     let load = |meta| Revision::load(session, meta, Detail::WithChart);
-    let (revision, target) = futures_util::try_join!(load(&newest), load(&target))?;
-    let mut result = ReleaseResult::default();
+    let (revision, mut target) = futures_util::try_join!(load(&newest), load(&target))?;
     let mut objects = Checker::new(session, &revision.desired).check_all().await;
-    revision.note_in(&mut result, session, &objects).await;
-    target.note_in(&mut result, session, &[]).await;
-    if !newest.is_deployed() {
-        note_last_deployed(session, &newest, &mut result).await?;
+    check::describe_revision(notes, &newest, Some(&revision.record));
+    note_secrets(notes, session, &revision, &objects).await;
+    as_helm_applies(&mut target);
+    note_secrets(notes, session, &target, &[]).await;
+    let release = if newest.is_deployed() {
+        ReleaseState::Deployed
+    } else {
+        note_last_deployed(session, &newest, notes).await?;
         drop_what_matches(&mut objects, &target);
         let text = format!(
             "the rollback starts from revision {}, which has the status {}, so what that did not get to write is listed like a hand edit",
             newest.number, newest.status
         );
-        result.warnings.push(text.into());
-    }
-    let base = CheckedRevision { revision, objects };
-    result.set_objects(&base.objects);
-    foresee_creations(&mut result, &target);
-    check::describe_revision(&mut result, &newest, Some(&base.revision.record));
+        notes.warnings.push(text.into());
+        ReleaseState::Failed
+    };
+    let base = Base::new(newest, CheckedRevision { revision, objects });
+    Ok(Observed {
+        rendered: Some(Rendered::new(target)),
+        ..Observed::new(release(base))
+    })
+}
 
-    let transition = Transition {
-        action: ReleaseAction::RolledBack,
-        base: Some(&base),
-        new: Some(&target),
-        again: None,
-        found: &result.objects,
-        secrets: &result.secrets,
-        carried: None,
-        helm: HelmOptions {
-            runs_hooks,
-            ..HelmOptions::default()
-        },
-        asks_server: true,
-    };
-    let (mut preview, warnings) = transition.preview(session).await;
-    preview.rollback_to = Some(target.record.version);
-    result.warnings.extend(warnings);
-    warn_of_edits(&mut result, &base, &preview);
-    let undoes_excused = warn_of_excused(&mut result, &base, &target);
-    let causes = causes(&newest, &base, &preview, undoes_excused);
-    // In a dry run this says that something would be written.
-    result.is_written = !causes.is_empty();
-    let action = if result.is_written {
-        ReleaseAction::RolledBack
-    } else {
-        preview.hooks_to_run.clear();
-        ReleaseAction::None
-    };
-    // Drift that Helm leaves alone is no difference that the rollback makes.
-    if result.end_state == State::Drifted {
-        result.end_state = if result.is_written {
-            State::Drifted
-        } else {
-            State::InSync
-        };
+/// Helm applies the stored manifest as it is, with any values that were carried into it.
+fn as_helm_applies(target: &mut Revision) {
+    target.desired.objects.retain(|object| !object.is_hook());
+    if target.record.applied_manifest.is_none() {
+        return;
     }
-    result.upgrade = Some(UpgradeResult {
-        action,
-        causes,
-        preview: Some(preview),
-        ..UpgradeResult::default()
-    });
-    Ok(result)
+    let mut bodies = plan::as_helm_reads(target);
+    for object in &mut target.desired.objects {
+        if let Some(body) = bodies.remove(object.id()) {
+            let declared = &mut Arc::make_mut(object).declared;
+            declared.body = body;
+            declared.encode_string_data();
+        }
+    }
 }
 
 /// After a failed revision, the cluster may hold the Secrets of the last deployed one.
@@ -136,18 +159,6 @@ fn is_default_in(inner: &Difference, outer: &Difference) -> bool {
     inner.is_addition() && inner.path.0.len() > outer.path.0.len()
 }
 
-/// Helm creates each missing object that the `target` declares.
-fn foresee_creations(result: &mut ReleaseResult, target: &Revision) {
-    let declared = target.desired.by_key();
-    for object in &mut result.objects {
-        if matches!(object.status, ObjectStatus::Missing)
-            && declared.contains_key(&object.id().key())
-        {
-            object.outcome.action = Some(Action::Created);
-        }
-    }
-}
-
 /// The newest revision, and the one to go back to.
 async fn find(
     session: &Session<'_>,
@@ -181,79 +192,37 @@ async fn find(
     Ok((newest, target))
 }
 
-fn causes(
-    newest: &RevisionMeta,
-    base: &CheckedRevision,
-    preview: &Preview,
-    undoes_excused: bool,
-) -> Vec<Cause> {
+fn causes(observed: &Observed, plan: &UpgradePlan, preview: &Preview) -> Vec<Cause> {
     let has_other_values = !preview.values.is_empty();
-    let has_other_manifest = !preview.objects.is_empty() || !preview.hooks.is_empty();
-    let undoes_drift = preview.fates.values().any(|fate| *fate != Fate::Kept)
-        || base
-            .objects
-            .iter()
-            .any(|object| matches!(object.status, ObjectStatus::Missing));
+    let has_other_manifest = preview
+        .objects
+        .iter()
+        .chain(&preview.hooks)
+        .any(|object| !object.change.is_empty());
+    let undoes_something = plan.transitions.iter().any(|transition| {
+        let status = transition.found.as_ref().map(|found| &found.status);
+        let is_absent = matches!(
+            status,
+            Some(ObjectStatus::Missing | ObjectStatus::Excused(_, None))
+        );
+        let mut fields = transition.fields.iter().filter(|field| !field.comes_back());
+        (is_absent && transition.new.is_some()) || fields.any(|field| field.fate != Fate::Kept)
+    });
     let causes = [
         (
             preview.charts[0] != preview.charts[1] || (has_other_manifest && !has_other_values),
             Cause::Chart,
         ),
         (has_other_values, Cause::Values),
-        (undoes_drift || undoes_excused, Cause::Drift),
-        (!newest.is_deployed(), Cause::Failed),
+        (undoes_something, Cause::Drift),
+        (
+            matches!(observed.release, ReleaseState::Failed(_)),
+            Cause::Failed,
+        ),
     ];
     causes
         .into_iter()
         .filter(|(holds, _)| *holds)
         .map(|(_, cause)| cause)
         .collect()
-}
-
-/// Helm knows nothing of holds, and with server-side apply it stops at a field of another manager.
-fn warn_of_edits(result: &mut ReleaseResult, base: &CheckedRevision, preview: &Preview) {
-    for object in &base.objects {
-        let id = object.id();
-        for finding in object.status.findings() {
-            let fate = preview
-                .fates
-                .get(&(id.clone(), finding.difference.path.clone()));
-            if !matches!(fate, Some(Fate::Reverted | Fate::Overwritten(_))) {
-                continue;
-            }
-            if finding.hold().is_some() || object.status.whole_hold().is_some() {
-                result.warn(
-                    format!("held {id}"),
-                    format!("`helm rollback` would overwrite the held edit of {id}"),
-                );
-            }
-            if base.revision.desired.is_server_side && finding.conflicts_with_helm() {
-                result.warn(
-                    "conflicts",
-                    format!(
-                        "`helm rollback` needs --force-conflicts to overwrite the edit of {id}"
-                    ),
-                );
-            }
-        }
-    }
-}
-
-/// Helm applies all that the revision declares, whatever is excused. Returns whether that undoes any.
-fn warn_of_excused(result: &mut ReleaseResult, base: &CheckedRevision, target: &Revision) -> bool {
-    let (declared, mut undone) = (target.desired.by_key(), Vec::new());
-    for object in &base.objects {
-        if let Some(new) = declared.get(&object.id().key()) {
-            undone.extend(overlap::undone(
-                object,
-                &new.declared,
-                target.desired.is_server_side,
-            ));
-        }
-    }
-    let warnings = undone
-        .iter()
-        .map(|undone| format!("`helm rollback` would {undone}").into());
-    result.warnings.extend(warnings);
-    !undone.is_empty()
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::compare::{Difference, DifferenceKind};
-use crate::object::manager::{HELM_MANAGER, Role};
+use crate::object::manager::Role;
 use crate::rules::holds::Hold;
 use crate::rules::{Acceptance, Expiry, Referrer};
 
@@ -60,13 +60,6 @@ pub enum Protection {
 }
 
 impl Finding {
-    /// Whether Helm's server-side apply would stop at it, as it does at any other manager's field.
-    pub fn conflicts_with_helm(&self) -> bool {
-        self.by
-            .as_ref()
-            .is_some_and(|manager| manager != HELM_MANAGER)
-    }
-
     /// The hold of this single field.
     pub fn hold(&self) -> Option<&Hold> {
         match &self.protection {

@@ -107,6 +107,8 @@ pub fn of_chart(report: &Report, release: &Release) -> Vec<Card> {
                 "dropped by {author}, and {}",
                 values::deed(Fate::Kept, report.dry_run)
             )
+        } else if object.is_only_refused() {
+            format!("{lead}written unchanged by Helm, and would be refused")
         } else {
             format!("{lead}{}", deed(object.r#type))
         };
@@ -151,7 +153,9 @@ fn of_object(release: &Release, object: &ChartChange, status: String) -> Card {
         .refusal
         .iter()
         .map(|why| format!("the server would refuse this: {}", why.reason));
-    let has_no_effect = object.r#type == ChangeType::Changed && object.changes.is_empty();
+    let has_no_effect = object.r#type == ChangeType::Changed
+        && object.changes.is_empty()
+        && object.refusal.is_none();
     Card {
         title: object.id.title(release),
         status,

@@ -73,8 +73,11 @@ pub fn facts(release: &Release) -> Vec<(&'static str, String)> {
 pub fn counts(release: &Release) -> Option<String> {
     release.preview.as_ref()?;
     let objects = || release.chart_changes.iter();
-    let [added, changed] = [ChangeType::Added, ChangeType::Changed]
-        .map(|what| objects().filter(|object| object.r#type == what).count());
+    let [added, changed] = [ChangeType::Added, ChangeType::Changed].map(|what| {
+        objects()
+            .filter(|object| object.r#type == what && !object.is_only_refused())
+            .count()
+    });
     let deleted = objects().filter(|object| is_deleted(object)).count();
     let drifted = release
         .objects

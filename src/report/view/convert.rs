@@ -138,7 +138,12 @@ impl Converter<'_> {
                     .verdict
                     .excused
                     .iter()
-                    .filter(|(difference, _)| !outcome.overwritten.contains(&difference.path))
+                    .filter(|(difference, _)| {
+                        outcome
+                            .fates
+                            .get(&difference.path)
+                            .is_none_or(model::Fate::stays)
+                    })
                     .map(|(difference, excuse)| excused(Some(difference.path.to_string()), excuse))
                     .collect(),
                 ObjectStatus::Excused(excuse, _) => vec![excused(None, excuse)],
@@ -153,10 +158,7 @@ impl Converter<'_> {
         comparison: &model::Comparison,
         outcome: &Outcome,
     ) -> Vec<Change> {
-        let fate = |finding: &Finding| {
-            let place = (declared.id.clone(), finding.difference.path.clone());
-            self.preview()?.fates.get(&place)
-        };
+        let fate = |finding: &Finding| outcome.fates.get(&finding.difference.path);
         let convert = |model::Change {
                            difference,
                            findings,
@@ -188,7 +190,7 @@ impl Converter<'_> {
                 }),
                 fate: fate(finding).map(|fate| match fate {
                     model::Fate::Reverted => Fate::Reverted,
-                    model::Fate::Overwritten(_) => Fate::Overwritten,
+                    model::Fate::Overwritten(_) | model::Fate::Lost => Fate::Overwritten,
                     model::Fate::Agreed => Fate::Agreed,
                     model::Fate::Kept => Fate::Kept,
                 }),

@@ -252,6 +252,13 @@ pub struct ChartChange {
     pub refusal: Option<Reason>,
 }
 
+impl ChartChange {
+    /// Helm also writes an object that the chart leaves as it was, which the server may refuse.
+    pub fn is_only_refused(&self) -> bool {
+        self.refusal.is_some() && self.r#type == ChangeType::Changed && self.changes.is_empty()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct FieldChange {
     pub path: String,

@@ -10,7 +10,8 @@ use crate::model::{
     ChartChange, DesiredObject, DesiredState, ManifestChange, ObjectPreview, ObjectResult,
 };
 use crate::object::{Identity, RELEASE_NAME, RELEASE_NAMESPACE, annotation};
-use crate::upgrade::{chart_diff, rendering};
+use crate::upgrade::chart_diff;
+use crate::upgrade::same::rendering;
 
 /// Stands in a new object's body for what differs between two renderings.
 const RANDOM: &str = "(random)";

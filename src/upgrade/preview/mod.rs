@@ -1,15 +1,16 @@
-//! What going from one revision to another does. `diff`, `upgrade --dry-run` and Ansible's diff
-//! mode all show this.
+//! Shows a plan, and sends each of its requests as a dry run. `diff`, `upgrade --dry-run` and
+//! Ansible's diff mode all come here.
 
-mod edits;
+mod describe;
 mod manifest;
-mod server;
+mod steps;
 mod takeover;
-mod transition;
 mod trials;
 mod values;
 
-pub use self::transition::{HelmOptions, Transition};
+pub use self::describe::Description;
+pub use self::steps::{describe_real_run, first_refusal, preview};
+pub use self::trials::try_plan;
 
 #[cfg(test)]
 mod tests;

@@ -4,17 +4,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::edits::{self, Writer};
-use super::{manifest, transition, trials, values};
+use super::{describe, manifest, values};
 use crate::helm::Record;
-use crate::model::{DesiredObject, DesiredState, Fate, Location, Origin, ReleaseAction};
+use crate::model::{DesiredObject, DesiredState, Location, Origin};
 use crate::object::schema::builtin;
 use crate::object::secrets::SecretValues;
-use crate::testing::{Fixture, declared, describe, edited, object, with_pod, yaml};
-
-fn web() -> Value {
-    with_pod("{containers: [{name: web, image: one, workingDir: /a}]}")
-}
+use crate::testing::{declared, object, yaml};
+use crate::upgrade::plan::PlannedAction;
 
 fn manifest_of(objects: &[Value]) -> DesiredState {
     let desired = |object| DesiredObject {
@@ -28,66 +24,6 @@ fn manifest_of(objects: &[Value]) -> DesiredState {
         objects: objects.iter().map(desired).map(Arc::new).collect(),
         ..DesiredState::default()
     }
-}
-
-#[test]
-fn each_hand_edit_has_its_fate() {
-    let (image, added) = ("pod/containers/0/image: hot", "pod/hostNetwork: true");
-    let two = Fate::Overwritten(Some("two".into()));
-    // The fates are those under `helm-drift upgrade` and under `helm rollback`.
-    for (edit, chart_edit, expected) in [
-        (image, "{}", [Fate::Reverted, Fate::Reverted]),
-        (image, image, [Fate::Agreed, Fate::Agreed]),
-        (image, "pod/containers/0/image: two", [two.clone(), two]),
-        (added, "{}", [Fate::Reverted, Fate::Kept]),
-        (added, added, [Fate::Agreed, Fate::Agreed]),
-        (
-            "pod/containers/0/workingDir: /b",
-            "pod/containers/0/workingDir: null",
-            [Fate::Overwritten(None), Fate::Overwritten(None)],
-        ),
-    ] {
-        let (result, new) = (
-            Fixture::installed(&web()).edit("kubectl", edit).result(),
-            &declared(&edited(&web(), chart_edit)),
-        );
-        let writers = [
-            Writer::RepairAndHelm(new),
-            Writer::HelmAlone {
-                new,
-                is_server_side: false,
-            },
-        ];
-        let fates = writers.map(|writer| edits::fates(&result, writer).remove(0).1);
-        assert_eq!(fates, expected, "{edit} under {chart_edit}");
-    }
-}
-
-#[test]
-fn a_held_edit_is_kept() {
-    let edits = "{pod/containers/0/image: hot, /metadata/annotations: {helm-drift/hold: outage}}";
-    let result = Fixture::installed(&web()).edit("curl", edits).result();
-    let new = declared(&edited(&web(), "pod/containers/0/image: two"));
-    assert_eq!(
-        edits::fates(&result, Writer::RepairAndHelm(&new))[0].1,
-        Fate::Kept
-    );
-}
-
-#[test]
-fn the_chart_writes_neither_defaults_nor_what_is_live_already() {
-    let live = Fixture::installed(&web())
-        .unowned("pod/dnsPolicy: ClusterFirst")
-        .edit("kubectl", "pod/containers/0/image: two");
-    let new = edited(
-        &web(),
-        "{pod/containers/0/image: two, pod/containers/0/workingDir: null}",
-    );
-    let writes: Vec<_> = edits::writes_of_chart(&live.result(), &new)
-        .iter()
-        .map(describe)
-        .collect();
-    assert_eq!(writes, ["added containers[name=web].workingDir"]);
 }
 
 #[test]
@@ -139,28 +75,6 @@ fn a_hook_with_a_random_name_is_one_change() {
             .map(manifest::has_only_another_random_name)
             .collect::<Vec<_>>(),
         [true, true]
-    );
-}
-
-#[test]
-fn a_label_that_many_objects_get_is_tried_on_one_of_each_kind() {
-    let manifest = |version: &str, mode: &str| {
-        let one = |kind: &str, name: &str, mode: &str| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "labels": {"chart": version}}, "data": {"mode": mode}});
-        manifest_of(&[
-            one("ConfigMap", "a", ""),
-            one("ConfigMap", "b", ""),
-            one("ConfigMap", "c", mode),
-            one("Secret", "d", ""),
-        ])
-    };
-    let (old, new) = (manifest("1", "fast"), manifest("2", "slow"));
-    let tried = trials::sort(&new, &manifest::changes(Some(&old), &new, None)).to_try;
-    assert_eq!(
-        tried
-            .iter()
-            .map(|object| object.id().name.as_str())
-            .collect::<Vec<_>>(),
-        ["a", "c", "d"]
     );
 }
 
@@ -219,17 +133,14 @@ fn hooks_run_by_event_and_then_by_weight() {
     )
     .unwrap();
     let names = |action| -> Vec<_> {
-        transition::hooks_to_run(&record, action)
+        describe::hooks_to_run(&record, &action)
             .into_iter()
             .map(|hook| hook.name)
             .collect()
     };
-    assert_eq!(
-        names(ReleaseAction::Upgraded),
-        ["save", "migrate", "notify"]
-    );
-    assert_eq!(names(ReleaseAction::Installed), ["migrate"]);
-    assert!(names(ReleaseAction::Repaired).is_empty());
+    assert_eq!(names(PlannedAction::Upgrade), ["save", "migrate", "notify"]);
+    assert_eq!(names(PlannedAction::Install), ["migrate"]);
+    assert!(names(PlannedAction::Repair).is_empty());
 }
 
 #[test]
@@ -262,19 +173,4 @@ fn hooks_that_share_a_name_or_have_none_are_told_apart() {
         .map(|hook| hook.id.name)
         .collect();
     assert_eq!(names, ["a (pre-install)", "a (post-upgrade)", "b-*", "c"]);
-}
-
-#[test]
-fn whether_a_workload_is_paused_is_up_to_the_new_manifest_if_either_declares_it() {
-    let (paused, silent) = (yaml("spec: {paused: true}"), yaml("spec: {}"));
-    for (old, live, new, expected) in [
-        (&paused, &paused, &silent, false),
-        (&silent, &silent, &paused, true),
-        (&silent, &paused, &silent, true),
-    ] {
-        assert_eq!(
-            edits::strategy_after(old, live, Some(new))["spec"]["paused"] == true,
-            expected
-        );
-    }
 }

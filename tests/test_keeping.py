@@ -1,4 +1,4 @@
-"""`upgrade --keep-excused` carries excused and held values, without making them declared."""
+"""An upgrade carries excused values, and on request held ones, without making them declared."""
 
 import json
 from base64 import b64decode
@@ -6,7 +6,9 @@ from base64 import b64decode
 import pytest
 
 from support.app import App, files_in
+from support.helm_spy import HelmSpy
 from support.resources import autoscaler, config_map, deployment, in_container, merged, secret
+from support.sandbox import SKIP_SCHEMAS
 from support.verdicts import drift
 
 SETTINGS, WEB, LOGIN = "ConfigMap/settings", "Deployment/web", "Secret/login"
@@ -89,14 +91,14 @@ def test_post_renderer_of_the_user_runs_too(sandbox, app, each_helm):
     assert (change["desired"], change["live"]) == ("strict", "tuned")
 
 
-def test_without_the_flag_each_overwritten_field_is_named(app):
+def test_overwrite_excused_names_each_overwritten_field(app):
     app.install(VERSIONED, deployment(), autoscaler(), version="one")
     scale_as_the_autoscaler(app)
     app.edit(SETTINGS, {"data": {"mode": "tuned"}})
 
-    report = app.upgrade("--set", "version=two", *IGNORE_MODE)
+    report = app.upgrade("--set", "version=two", "--overwrite-excused", *IGNORE_MODE)
     warnings = " ".join(report.json["warnings"])
-    for part in ("spec.replicas", "data.mode", "--keep-excused"):
+    for part in ("spec.replicas", "data.mode"):
         assert part in warnings
     assert [each for item in report.release["objects"] for each in item["excused"]] == []
     assert (app.get(WEB)["spec"]["replicas"], app.get(SETTINGS)["data"]["mode"]) == (1, "safe")
@@ -177,3 +179,87 @@ def test_block_that_ends_a_document_keeps_its_last_newline(sandbox, app):
     assert app.get(SETTINGS)["data"] == {"mode": "tuned", "script": "echo two\n"}
     assert app.get("ConfigMap/other")["data"] == {"script": "echo other\n"}
     assert drift(app.check(*IGNORE_MODE).json) == set()
+
+
+def test_excused_value_is_kept_until_the_chart_changes_it(sandbox, app, each_helm):
+    empty_login = merged(secret(), {"stringData": None, "data": {"token": ""}})
+    app.install(VERSIONED, deployment(), autoscaler(), empty_login, version="one")
+    scale_as_the_autoscaler(app)
+    app.edit(SETTINGS, {"data": {"mode": "tuned"}})
+    app.edit(LOGIN, {"stringData": {"token": "issued-by-the-vault"}}, by="vault-sync")
+    token = app.get(LOGIN)["data"]["token"]
+
+    app.upgrade("--set", "version=two", "--debug", "--helm-stdout=printed", *IGNORE_MODE)
+    assert (app.get(WEB)["spec"]["replicas"], app.get(SETTINGS)["data"]["mode"]) == (3, "tuned")
+    assert app.get(LOGIN)["data"]["token"] == token
+    stored = sandbox.helm("get", "manifest", "app").stdout
+    assert (
+        stored.strip()
+        == sandbox.helm("template", "app", app.chart, "--set", "version=two").stdout.strip()
+    )
+    printed = (sandbox.folder / "printed").read_text()
+    assert "MANIFEST:" in printed
+    assert token not in printed
+
+    app.declare(config_map(mode="strict"), deployment(), autoscaler(), empty_login)
+    (warning,) = app.upgrade(*IGNORE_MODE).json["warnings"]
+    assert "data.mode" in warning
+    assert "the chart changes it" in warning
+    assert (app.get(WEB)["spec"]["replicas"], app.get(SETTINGS)["data"]["mode"]) == (3, "strict")
+
+
+def test_kept_value_is_live_after_a_failed_atomic_upgrade(sandbox, app, each_helm):
+    sealed = {**config_map("sealed"), "immutable": True}
+    app.install(VERSIONED, sealed, version="one")
+    app.edit(SETTINGS, {"data": {"mode": "tuned"}})
+    before, declared = app.get(SETTINGS), sandbox.helm("get", "manifest", "app").stdout
+
+    app.declare(VERSIONED, {**sealed, "data": {"mode": "other"}}, version="two")
+    app.upgrade("--atomic", *IGNORE_MODE, code=1)
+    assert app.history() == ["superseded", "failed", "deployed"]
+    assert app.get(SETTINGS)["data"] == {"mode": "tuned", "version": "one"}
+    assert {each["data"]["mode"] for each in app.versions_since(before)} == {"tuned"}
+    for revision in ("1", "3"):
+        assert sandbox.helm("get", "manifest", "app", "--revision", revision).stdout == declared
+    assert "tuned" not in sandbox.helm("get", "manifest", "app", "--revision", "2").stdout
+
+
+def test_run_that_was_killed_behind_helm_is_finished_by_the_next(sandbox, app, each_helm):
+    app.install(VERSIONED, deployment(), autoscaler(), version="one")
+    scale_as_the_autoscaler(app)
+    HelmSpy(sandbox, after_upgrade='kill -KILL "$PPID"')
+    killed = sandbox.drift("upgrade", "app", app.chart, SKIP_SCHEMAS, "--set", "version=two")
+    assert killed.code == -9
+    assert [each["code"] for each in app.check()[WEB]["excused"]] == ["autoscaled"]
+
+    assert app.upgrade("--set", "version=two").json["changed"] is True
+    assert app.upgrade("--set", "version=two").json["changed"] is False
+    assert (app.get(WEB)["spec"]["replicas"], app.history()) == (3, ["superseded", "deployed"])
+    assert "helm-drift/declared" not in sandbox.helm("get", "manifest", "app").stdout
+
+
+def test_value_without_a_place_stops_the_upgrade_if_held_and_is_saved_if_excused(app):
+    app.install(deployment())
+    app.edit(WEB, in_container(image="web:hotfix"))
+    app.hold()
+    renamed = deployment()
+    renamed["spec"]["template"]["spec"]["containers"][0]["name"] = "app"
+    app.declare(renamed)
+    assert "no place" in app.upgrade("--keep-excused", code=2).release["reason"]
+    assert app.history() == ["deployed"]
+
+    app.unhold()
+    assert "no place" in " ".join(app.upgrade("--ignore", IMAGE).json["warnings"])
+    (backup,) = files_in(app.default_backups)
+    assert "web:hotfix" in backup.read_text()
+
+
+def test_manifests_past_the_limit_of_a_chart_file_go_through_the_users_post_renderer(sandbox, app):
+    large = [config_map(f"large-{n}", text='{{ repeat 900000 "x" }}') for n in range(6)]
+    app.install(VERSIONED, version="one")
+    app.edit(SETTINGS, {"data": {"mode": "tuned"}})
+    flags = ["--post-renderer", post_renderer(sandbox), "--post-renderer-args", "s/xxxx*/short/"]
+
+    app.declare(VERSIONED, *large, version="two").upgrade(*flags, *IGNORE_MODE)
+    assert app.get("ConfigMap/large-5")["data"] == {"text": "short"}
+    assert app.get(SETTINGS)["data"] == {"mode": "tuned", "version": "two"}

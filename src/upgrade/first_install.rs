@@ -1,16 +1,15 @@
-//! What a first install would do. The real one begins with the chart's `crds/`, and Helm's dry run
+//! Observes what a first install would create. The real one begins with the chart's `crds/`, and Helm's dry run
 //! does not.
 
 use std::sync::Arc;
 
 use super::context::Upgrade;
-use super::secrets;
+use super::given_values::given_values;
+use super::observed::{Observed, Rendered};
 use crate::check::{Checker, Revision};
 use crate::helm::{self, ChartFiles};
 use crate::live::Cluster;
-use crate::model::{
-    DesiredObject, DesiredState, Error, Location, ObjectStatus, ReleaseAction, State, Warning,
-};
+use crate::model::{DesiredObject, DesiredState, Error, Location, ObjectStatus, Warning};
 use crate::object::{Declared, plain_text};
 use crate::verdict::crd;
 
@@ -24,43 +23,43 @@ struct Rendering {
     is_template: bool,
 }
 
-pub async fn preview(upgrade: &mut Upgrade<'_>) -> Result<(), Error> {
+/// Has Helm render the install. A preview takes more pains, since it must show every object.
+pub async fn observe(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Result<(), Error> {
     let rendering = match upgrade.candidate.render().await {
+        // It cannot be rendered yet if it needs the chart's `crds/`. Helm explains any other failure.
+        Err(_) if !upgrade.options.is_dry_run() => None,
+        Ok(dry_run) if !upgrade.options.is_dry_run() => Some(of_dry_run(dry_run, Vec::new())),
         Ok(dry_run) => Some(complete(upgrade, dry_run).await?),
         Err(error) if helm::is_missing_crd(&error) => render_as_template(upgrade, &error).await,
         Err(error) => return Err(error),
     };
-    let (mut rendered, mut again) = (None, None);
     if let Some(Rendering {
         mut revision,
         crds,
         is_template,
     }) = rendering
     {
-        // Two renderings show what is random only if they were made in the same way.
-        if is_template && upgrade.candidate.scan(&revision).await.names_chance {
-            again = upgrade.candidate.render_as_template().await.ok();
-        }
-        upgrade.learn(&revision, &[]).await;
+        upgrade.note_secrets(&revision, &[]).await;
         add_crds(upgrade, &mut revision, crds).await;
-        rendered = Some(revision);
+        observed.rendered = Some(Rendered {
+            is_template,
+            ..Rendered::new(revision)
+        });
     }
-    upgrade
-        .result
-        .set_action(ReleaseAction::Installed, State::Drifted);
-    let again = again.as_ref().map(|(revision, _)| revision);
-    upgrade.preview(None, rendered.as_ref(), again).await;
     Ok(())
+}
+
+fn of_dry_run(revision: Revision, crds: Vec<Declared>) -> Rendering {
+    Rendering {
+        revision,
+        crds,
+        is_template: false,
+    }
 }
 
 /// Helm's `dry_run` lacks the `crds/` of subcharts, and any object that a template renders only if
 /// its kind exists.
 async fn complete(upgrade: &mut Upgrade<'_>, dry_run: Revision) -> Result<Rendering, Error> {
-    let of_dry_run = |revision, crds| Rendering {
-        revision,
-        crds,
-        is_template: false,
-    };
     let candidate = &upgrade.candidate;
     let may_have_crds = candidate
         .files()
@@ -80,7 +79,7 @@ async fn complete(upgrade: &mut Upgrade<'_>, dry_run: Revision) -> Result<Render
     if !template.desired.objects.iter().any(is_of_new_kind) {
         return Ok(of_dry_run(dry_run, crds));
     }
-    upgrade.learn(&dry_run, &[]).await;
+    upgrade.note_secrets(&dry_run, &[]).await;
     Ok(of_template(template, crds, None))
 }
 
@@ -90,11 +89,11 @@ async fn render_as_template(upgrade: &mut Upgrade<'_>, refusal: &Error) -> Optio
         Ok((template, crds)) => return Some(of_template(template, crds, Some(refusal))),
         Err(error) => error,
     };
-    let release = &mut upgrade.result.release;
+    let release = &mut upgrade.notes;
     // Without a rendering, nothing tells which values go into a Secret.
     release
         .secrets
-        .extend(secrets::given_values(&upgrade.candidate.helm.flags));
+        .extend(given_values(&upgrade.candidate.helm.flags));
     let text = format!(
         "no objects are shown: the cluster lacks a kind of the chart, and `helm template` fails: {error}"
     );

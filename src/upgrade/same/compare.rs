@@ -7,13 +7,13 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use super::candidate::Candidate;
-use super::chart_diff;
 use super::rendering::{Differences, Rendering, fingerprint};
 use crate::check::{CheckedRevision, Revision, Session};
 use crate::helm::digest::DigestLabel;
 use crate::helm::{Record, RenderMode, RevisionMeta};
 use crate::model::{Cause, Code, Error};
+use crate::upgrade::candidate::Candidate;
+use crate::upgrade::chart_diff;
 
 const ANNOTATION: &str = "helm-drift/next-rendering";
 /// They are 26 hours apart, so one of them has another date and hour than any local zone.

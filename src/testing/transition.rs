@@ -1,0 +1,89 @@
+//! The fixture of the `transition` and `upgrade` tests: an object, and the chart that comes next.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Fixture, declared, edited};
+use crate::model::{DesiredObject, ObjectResult, ObjectStatus};
+use crate::rules::holds::Hold;
+use crate::transition::{ApplyMethod, Keeping, Settings, Target, Transition};
+use crate::verdict::Protection;
+
+/// By default, `helm-drift upgrade` to the same chart under client-side apply.
+pub struct Case {
+    found: ObjectResult,
+    new: Option<Value>,
+    settings: Settings,
+}
+
+impl Case {
+    pub fn of(fixture: &Fixture) -> Self {
+        Self {
+            found: fixture.result(),
+            new: Some(fixture.declared.body.clone()),
+            settings: Settings {
+                method: ApplyMethod::ClientSide,
+                keeping: Keeping::Unchanged,
+                repairs: true,
+                prunes_secrets: false,
+            },
+        }
+    }
+
+    /// With all its drift held.
+    pub fn held(fixture: &Fixture) -> Self {
+        let mut comparison = fixture.comparison();
+        for finding in &mut comparison.verdict.drift {
+            let hold = Hold::of(&finding.difference, "outage", None);
+            finding.protection = Some(Protection::Held(hold));
+        }
+        let mut case = Self::of(fixture);
+        case.found.status = ObjectStatus::Present(comparison.into());
+        case
+    }
+
+    /// The new chart makes these edits, in the notation of [`Fixture::edit`].
+    pub fn chart(mut self, edits: &str) -> Self {
+        self.new = self.new.map(|new| edited(&new, edits));
+        self
+    }
+
+    pub fn dropped(self) -> Self {
+        Self { new: None, ..self }
+    }
+
+    pub fn method(mut self, method: ApplyMethod) -> Self {
+        self.settings.method = method;
+        self
+    }
+
+    pub fn keeping(mut self, keeping: Keeping) -> Self {
+        self.settings.keeping = keeping;
+        self
+    }
+
+    /// As in `helm rollback`.
+    pub fn by_helm_alone(mut self) -> Self {
+        self.settings.repairs = false;
+        self.keeping(Keeping::Never)
+    }
+
+    pub fn transition(&self) -> Transition {
+        let Some(new) = &self.new else {
+            return Transition::of(&self.found, Target::Dropped, self.settings);
+        };
+        let mut declared = declared(new);
+        declared.encode_string_data();
+        let object = &Arc::new(DesiredObject {
+            declared,
+            ..DesiredObject::clone(&self.found.desired)
+        });
+        let old = &self.found.desired.declared.body;
+        Transition::of(
+            &self.found,
+            Target::Manifest { object, old, new },
+            self.settings,
+        )
+    }
+}

@@ -1,0 +1,202 @@
+//! The fate of each field in which the live object differs from the old manifest.
+
+use serde_json::Value;
+
+use crate::compare::{Difference, DifferenceKind};
+use crate::model::{Fate, ObjectResult};
+use crate::object::manager::Role;
+use crate::object::path::{Path, Step};
+use crate::verdict::{Excuse, ExcuseCode};
+
+/// Which values an upgrade carries past Helm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keeping {
+    /// Excused values, unless the chart changes that field.
+    #[default]
+    Unchanged,
+    /// `--keep-excused`: excused and held values, whatever the chart does.
+    Always,
+    /// `--overwrite-excused`: no value that the chart declares.
+    Undeclared,
+    /// `helm rollback`, which knows nothing of excuses.
+    Never,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Between the old manifest and the live object.
+    pub difference: Difference,
+    pub status: FieldStatus,
+    pub in_chart: InChart,
+    pub fate: Fate,
+    /// Helm's request writes the field. Other drift is left to a repair.
+    pub is_written: bool,
+    /// Helm is given the live value, since it would otherwise write the field.
+    pub is_carried: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FieldStatus {
+    /// With the role of its author.
+    Drifted(Option<Role>),
+    Held,
+    Excused(Excuse),
+}
+
+/// What the new manifest says about a field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum InChart {
+    /// The same as the old one.
+    Unchanged,
+    /// What is live.
+    Agrees,
+    /// Another value, or none.
+    Changed(Option<Value>),
+    /// The field has no place any more: its container or its object is gone, or its list has shifted.
+    Gone,
+}
+
+impl Field {
+    /// The drifted, held and excused fields of an object, each of them kept so far.
+    pub fn all_of(found: &ObjectResult) -> Vec<Self> {
+        let Some(comparison) = found.status.comparison() else {
+            return Vec::new();
+        };
+        let is_held_whole = found.status.whole_hold().is_some();
+        let drift = comparison.verdict.drift.iter().map(|finding| {
+            if is_held_whole || finding.hold().is_some() {
+                (&finding.difference, FieldStatus::Held)
+            } else {
+                (&finding.difference, FieldStatus::Drifted(finding.role))
+            }
+        });
+        let excused = comparison.verdict.excused.iter();
+        let excused =
+            excused.map(|(difference, excuse)| (difference, FieldStatus::Excused(excuse.clone())));
+        let field = |(difference, status): (&Difference, _)| Self {
+            difference: difference.clone(),
+            status,
+            in_chart: InChart::Unchanged,
+            fate: Fate::Kept,
+            is_written: false,
+            is_carried: false,
+        };
+        drift.chain(excused).map(field).collect()
+    }
+
+    pub fn is_drift(&self) -> bool {
+        matches!(self.status, FieldStatus::Drifted(_))
+    }
+
+    /// Whether it is drift that the chart declares as before, and that Helm leaves as it is.
+    pub(super) fn is_left_to_repair(&self) -> bool {
+        self.is_drift() && self.in_chart == InChart::Unchanged && !self.is_written
+    }
+
+    /// Whether an operator or admission makes the difference anew after each write.
+    pub fn comes_back(&self) -> bool {
+        matches!(&self.status, FieldStatus::Excused(excuse)
+            if matches!(excuse.code, ExcuseCode::Reencoded | ExcuseCode::Admission))
+    }
+
+    /// Its excuse, unless the difference comes back by itself.
+    pub fn lasting_excuse(&self) -> Option<&Excuse> {
+        match &self.status {
+            FieldStatus::Excused(excuse) if !self.comes_back() => Some(excuse),
+            _ => None,
+        }
+    }
+
+    /// Whether it is an excused value that is lost and may be missed. The time of a restart is not.
+    pub fn is_missed(&self) -> bool {
+        self.fate == Fate::Lost
+            && self.difference.live.is_some()
+            && self
+                .lasting_excuse()
+                .is_some_and(|excuse| excuse.code != ExcuseCode::Restarted)
+    }
+
+    /// `from_new` are the differences from the new manifest that overlap the field.
+    /// `chart_changes` lead from the old manifest to the new.
+    pub(super) fn place_in_chart(
+        &self,
+        from_new: &[&Difference],
+        chart_changes: &[Difference],
+    ) -> InChart {
+        let field = &self.difference;
+        let at_same_depth = || {
+            from_new
+                .iter()
+                .filter(|new| new.path.0.len() == field.path.0.len())
+        };
+        let is_unchanged =
+            at_same_depth().any(|new| new.desired == field.desired && new.live == field.live);
+        if from_new.is_empty() {
+            InChart::Agrees
+        } else if (self.status == FieldStatus::Held || !is_unchanged)
+            && is_in_shifted_list(&field.path, chart_changes)
+        {
+            InChart::Gone
+        } else if is_unchanged {
+            InChart::Unchanged
+        } else if from_new
+            .iter()
+            .all(|new| new.path.0.len() < field.path.0.len())
+        {
+            InChart::Gone
+        } else {
+            InChart::Changed(at_same_depth().next().and_then(|new| new.desired.clone()))
+        }
+    }
+
+    /// Whether the live value is meant to outlast the upgrade.
+    pub(super) fn is_to_be_kept(&self, keeping: Keeping) -> bool {
+        let Some(excuse) = self.lasting_excuse() else {
+            return self.status == FieldStatus::Held && keeping == Keeping::Always;
+        };
+        match (keeping, &self.in_chart) {
+            (Keeping::Always, _) | (Keeping::Unchanged, InChart::Unchanged | InChart::Gone) => true,
+            // A chart that stops declaring the replicas leaves them to the autoscaler.
+            (Keeping::Unchanged, InChart::Changed(None)) => !excuse.is_from_rule(),
+            // Another manager's key in a map that the chart drops.
+            (Keeping::Undeclared, InChart::Unchanged) => {
+                self.difference.desired.is_none() && self.difference.atomic_from.is_none()
+            }
+            _ => false,
+        }
+    }
+
+    /// To be asked once `in_chart` and `is_written` are known. `is_repaired` says whether a repair
+    /// reverts the field if it is drift and Helm leaves it.
+    pub(super) fn decide(&self, keeping: Keeping, is_repaired: bool) -> Fate {
+        let is_replaced = self.is_written || (self.is_drift() && is_repaired);
+        match &self.in_chart {
+            InChart::Agrees => Fate::Agreed,
+            _ if !is_replaced => Fate::Kept,
+            _ if self.is_to_be_kept(keeping) => Fate::Lost,
+            InChart::Unchanged => Fate::Reverted,
+            InChart::Changed(value) => Fate::Overwritten(value.clone()),
+            InChart::Gone => Fate::Overwritten(None),
+        }
+    }
+}
+
+/// Whether the path leads through a list without keys whose items the chart moves. An item of such
+/// a list is known only by its position.
+fn is_in_shifted_list(path: &Path, chart_changes: &[Difference]) -> bool {
+    path.0.iter().enumerate().any(|(depth, step)| {
+        if !matches!(step, Step::Item(item) if item.key.is_empty()) {
+            return false;
+        }
+        let list = Path(path.0[..depth].to_vec()).without_positions();
+        let mut of_items = chart_changes.iter().filter(|change| {
+            change.path.0.len() <= depth + 1
+                && change.path.without_positions().0.starts_with(&list.0)
+        });
+        match (of_items.next(), of_items.next()) {
+            (None, _) => false,
+            (Some(only), None) => only.kind != DifferenceKind::Changed,
+            _ => true,
+        }
+    })
+}

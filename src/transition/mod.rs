@@ -1,0 +1,17 @@
+//! What Helm does to one object and to its fields. No I/O.
+//!
+//! Whatever asks "what becomes of this?" reads a [`Transition`]: what to repair first, what to
+//! carry, what to back up, which pods roll, each warning, and the previews.
+
+mod fate;
+mod object;
+mod overlaps;
+mod request;
+mod three_way;
+
+pub use self::fate::{Field, FieldStatus, InChart, Keeping};
+pub use self::object::{Settings, Target, Transition};
+pub use self::request::{ApplyMethod, Request};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,361 @@
+//! The transition of one object, from its two declarations, its check and Helm's flags.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::fate::{Field, FieldStatus, InChart, Keeping};
+use super::overlaps::Overlaps;
+use super::request::{ApplyMethod, Request};
+use crate::compare::{Additions, Difference, compare};
+use crate::model::{Comparison, DesiredObject, Fate, ObjectResult, ObjectStatus};
+use crate::object::manager::{ManagerRoles, Role};
+use crate::object::ownership::Ownership;
+use crate::object::path::Path;
+use crate::object::{Declared, Identity, annotation, pod_template};
+use crate::patch::carry::{Carried, carry};
+use crate::patch::revert;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub method: ApplyMethod,
+    pub keeping: Keeping,
+    /// A repair reverts the drift that Helm leaves.
+    pub repairs: bool,
+    pub prunes_secrets: bool,
+}
+
+/// What the next revision makes of an object.
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    /// The manifest has it. `old` and `new` are as Helm reads them: a Secret has its `stringData`.
+    /// For an object that Helm adopts, `old` is `new`.
+    Manifest {
+        object: &'a Arc<DesiredObject>,
+        old: &'a Value,
+        new: &'a Value,
+    },
+    /// A hook that runs makes it anew.
+    Hook(&'a Arc<DesiredObject>),
+    /// Only the old manifest has it.
+    Dropped,
+    /// Helm does not run, or passes over it.
+    Untouched,
+}
+
+#[derive(Clone, Debug)]
+pub struct Transition {
+    pub id: Identity,
+    /// The live object against its old declaration, or against the new one if it has no old.
+    pub found: Option<ObjectResult>,
+    pub new: Option<Arc<DesiredObject>>,
+    pub request: Request,
+    pub fields: Vec<Field>,
+    /// The object as Helm and the repairs leave it, if it is live now and stays.
+    pub after: Option<Value>,
+    /// Some drift outlasts Helm. If none does, the object is spared a repair to the old chart, and
+    /// so its pods a second rollout.
+    pub needs_repair_first: bool,
+    /// The fields at which Helm fails unless it has `--force-conflicts`.
+    pub conflicts: Vec<Path>,
+    /// The chart's own changes reach the pod template, whatever has drifted.
+    pub chart_changes_pods: bool,
+}
+
+impl Transition {
+    /// For an object that neither the cluster nor the old manifest has.
+    pub fn of_new(object: &Arc<DesiredObject>, request: Request) -> Self {
+        Self {
+            id: object.id().clone(),
+            found: None,
+            new: Some(Arc::clone(object)),
+            request,
+            fields: Vec::new(),
+            after: None,
+            needs_repair_first: false,
+            conflicts: Vec::new(),
+            chart_changes_pods: false,
+        }
+    }
+
+    pub fn of(found: &ObjectResult, target: Target<'_>, settings: Settings) -> Self {
+        let live = found.status.live().map(|live| &live.body);
+        let is_absent = matches!(
+            found.status,
+            ObjectStatus::Missing | ObjectStatus::Excused(_, None)
+        );
+        let (new, request) = match target {
+            Target::Manifest { object, new, .. } if is_absent => {
+                (Some(object), Request::to_create(settings.method, new))
+            }
+            Target::Manifest { object, old, new } => {
+                let bodies = [old, new, live.unwrap_or(old)];
+                (
+                    Some(object),
+                    Request::to_update(settings.method, object.id(), bodies),
+                )
+            }
+            Target::Hook(hook) => (Some(hook), Request::RunHook(hook.declared.body.clone())),
+            // An upgrade reads the policy from the live object, and compares it exactly.
+            // https://github.com/helm/helm/blob/v3.19.0/pkg/kube/client.go
+            Target::Dropped => {
+                match live.and_then(|live| annotation(live, "helm.sh/resource-policy")) {
+                    Some("keep") => (None, Request::Keep),
+                    _ => (None, Request::Delete),
+                }
+            }
+            Target::Untouched => (None, Request::None),
+        };
+        let mut transition = Self {
+            id: new.map_or(found.id(), |new| new.id()).clone(),
+            found: Some(found.clone()),
+            new: new.cloned(),
+            request,
+            fields: Field::all_of(found),
+            after: None,
+            needs_repair_first: settings.repairs
+                && matches!(
+                    (&found.status, target),
+                    (ObjectStatus::Missing, Target::Untouched)
+                ),
+            conflicts: Vec::new(),
+            chart_changes_pods: false,
+        };
+        if let Some(comparison) = found.status.comparison() {
+            transition.follow_fields(&found.desired.declared, comparison, target, settings);
+        }
+        transition
+    }
+
+    /// Works out the fate of each field, and what must be carried to keep those that are to be kept.
+    fn follow_fields(
+        &mut self,
+        old: &Declared,
+        comparison: &Comparison,
+        target: Target<'_>,
+        settings: Settings,
+    ) {
+        // Replacing an object would drop the annotation that has its holds.
+        let keeps_holds = !matches!(self.request, Request::Replace(_) | Request::RunHook(_));
+        let (live, root) = (&comparison.live.body, comparison.root_type(&old.id));
+        let mut writes = Vec::new();
+        match target {
+            Target::Manifest { object, .. } | Target::Hook(object) => {
+                self.place_fields_in_chart(old, &object.declared, comparison);
+                let is_wanted = |field: &Field| {
+                    field.is_to_be_kept(settings.keeping)
+                        && (keeps_holds || field.status != FieldStatus::Held)
+                };
+                let sent;
+                (sent, writes) = self.carry_fields(
+                    &object.declared,
+                    comparison,
+                    target,
+                    settings.method,
+                    is_wanted,
+                );
+                self.after = Some(revert(
+                    &sent,
+                    live,
+                    root,
+                    &writes.iter().collect::<Vec<_>>(),
+                    &[],
+                ));
+            }
+            Target::Dropped if self.request == Request::Delete => {
+                for field in &mut self.fields {
+                    (field.in_chart, field.is_written) = (InChart::Gone, true);
+                }
+            }
+            Target::Dropped | Target::Untouched => self.after = Some(live.clone()),
+        }
+        for field in &mut self.fields {
+            // Once the chart has dropped a field, only what a person wrote there is drift.
+            let stays_drift = field.in_chart == InChart::Unchanged
+                || field.status == FieldStatus::Drifted(Some(Role::Person));
+            let is_secrets_key = old.id.is_secret()
+                && field.difference.path.starts_with(&["data"])
+                && (field.difference.desired.is_none() || field.in_chart != InChart::Unchanged);
+            let is_repaired = settings.repairs
+                && self.request != Request::Keep
+                && stays_drift
+                && (!is_secrets_key || settings.prunes_secrets);
+            field.fate = field.decide(settings.keeping, is_repaired);
+        }
+        self.needs_repair_first = settings.repairs
+            && self.request != Request::Keep
+            && self.fields.iter().any(Field::is_left_to_repair);
+        if self.needs_repair_first {
+            self.add_repair(comparison);
+        }
+        self.chart_changes_pods = changes_pods(old, comparison, &writes);
+    }
+
+    fn place_fields_in_chart(&mut self, old: &Declared, new: &Declared, comparison: &Comparison) {
+        if self.fields.is_empty() {
+            return;
+        }
+        let from_new = comparison.differences_from(&old.id, &new.body);
+        let chart_changes = compare(
+            &old.body,
+            &new.body,
+            comparison.root_type(&old.id),
+            Additions::All,
+        );
+        let overlaps = Overlaps::new(&from_new);
+        let places: Vec<_> = self
+            .fields
+            .iter()
+            .map(|field| field.place_in_chart(&overlaps.of(&field.difference), &chart_changes))
+            .collect();
+        for (field, place) in self.fields.iter_mut().zip(places) {
+            field.in_chart = place;
+        }
+    }
+
+    /// Carries each field that `is_wanted` and that Helm would write. Returns the object that Helm
+    /// then has, and the differences from it that Helm ends.
+    fn carry_fields(
+        &mut self,
+        new: &Declared,
+        comparison: &Comparison,
+        target: Target<'_>,
+        method: ApplyMethod,
+        is_wanted: impl Fn(&Field) -> bool,
+    ) -> (Value, Vec<Difference>) {
+        let (id, live) = (&self.id.clone(), &comparison.live);
+        let owners = Ownership::new(
+            live,
+            ManagerRoles {
+                release: None,
+                people: &[],
+            },
+        );
+        let mut sent = new.body.clone();
+        // One carried item makes a merge patch replace its whole list, so that more must be carried.
+        loop {
+            let mut writes = comparison.differences_from(id, &sent);
+            writes.retain(|difference| self.request.writes(id, difference, &owners));
+            let overlaps = Overlaps::new(&writes);
+            let written: Vec<_> = self
+                .fields
+                .iter()
+                .map(|field| !overlaps.of(&field.difference).is_empty())
+                .collect();
+            let mut carries_more = false;
+            for (field, is_written) in self.fields.iter_mut().zip(written) {
+                field.is_written = is_written;
+                if is_written
+                    && !field.is_carried
+                    && field.in_chart != InChart::Gone
+                    && is_wanted(field)
+                {
+                    (field.is_carried, carries_more) = (true, true);
+                }
+            }
+            if !carries_more {
+                let conflicts = writes
+                    .iter()
+                    .filter(|write| self.request.conflicts(live, id, write, &owners));
+                self.conflicts = conflicts.map(|write| write.path.clone()).collect();
+                return (sent, writes);
+            }
+            let rendered = match target {
+                Target::Manifest { new, .. } => new,
+                _ => &new.body,
+            };
+            let mut carried =
+                Declared::new(id.clone(), carry(id, rendered, &live.body, &self.carried()));
+            if let Target::Manifest { old, .. } = target {
+                self.request = Request::to_update(method, id, [old, &carried.body, &live.body]);
+            }
+            carried.encode_string_data();
+            sent = carried.body;
+        }
+    }
+
+    /// Takes the repair of the drift that Helm leaves into `after`.
+    fn add_repair(&mut self, comparison: &Comparison) {
+        let (Some(after), Some(found)) = (&self.after, &self.found) else {
+            return;
+        };
+        let declared = &self.new.as_ref().unwrap_or(&found.desired).declared;
+        let left = self
+            .fields
+            .iter()
+            .filter(|field| field.is_left_to_repair() && field.fate == Fate::Reverted);
+        let left: HashSet<_> = left.map(|field| field.difference.fingerprint()).collect();
+        let root = comparison.root_type(found.id());
+        let remaining = compare(&declared.body, after, root, Additions::All);
+        let reverted = remaining
+            .iter()
+            .filter(|difference| left.contains(&difference.fingerprint()));
+        self.after = Some(revert(
+            &declared.body,
+            after,
+            root,
+            &reverted.collect::<Vec<_>>(),
+            &[],
+        ));
+    }
+
+    pub fn carried(&self) -> Vec<Carried> {
+        let carried = self.fields.iter().filter(|field| field.is_carried);
+        carried
+            .map(|field| Carried::new(&field.difference))
+            .collect()
+    }
+
+    /// Whether it has held drift. That of single fields does not count if the new manifest declares it.
+    pub fn is_against_hold(&self) -> bool {
+        let mut held = self
+            .fields
+            .iter()
+            .filter(|field| field.status == FieldStatus::Held);
+        self.found
+            .as_ref()
+            .is_some_and(|found| found.status.whole_hold().is_some())
+            || held.any(|field| field.fate != Fate::Agreed)
+    }
+
+    /// Whether it is a workload that replaces its pods if its template changes.
+    pub fn may_roll(&self) -> bool {
+        self.after
+            .as_ref()
+            .is_some_and(|after| pod_template::rolls(&self.id, after))
+    }
+
+    /// Whether a Secret loses a value that its `stored` declaration lacks.
+    pub fn loses_secret_value(&self, stored: &Value) -> bool {
+        let live = self.found.as_ref().and_then(|found| found.status.live());
+        let (Some(live), true) = (live, self.id.is_secret() && self.request != Request::None)
+        else {
+            return false;
+        };
+        // A hook's Secret is deleted before its kept values can be put back.
+        let after = match &self.request {
+            Request::RunHook(body) => body,
+            _ => self.after.as_ref().unwrap_or(&Value::Null),
+        };
+        let mut data = live.body["data"].as_object().into_iter().flatten();
+        data.any(|(key, value)| {
+            after["data"][key] != *value && stored["data"][key] != *value && value != ""
+        })
+    }
+}
+
+/// Leaves out the `writes` that the old manifest would make too: those end drift, or a default that
+/// the server fills in again.
+fn changes_pods(old: &Declared, comparison: &Comparison, writes: &[Difference]) -> bool {
+    let in_template = writes
+        .iter()
+        .filter(|write| write.path.starts_with(&["spec", "template"]));
+    let in_template: Vec<_> = in_template.map(Difference::key).collect();
+    if in_template.is_empty() {
+        return false;
+    }
+    let from_old = comparison.differences_from(&old.id, &old.body);
+    let from_old: HashSet<_> = from_old.iter().map(Difference::key).collect();
+    in_template.iter().any(|write| !from_old.contains(write))
+}

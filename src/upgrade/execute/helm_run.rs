@@ -1,0 +1,133 @@
+//! The one run of Helm that changes something.
+
+use super::carry::{self, Instructions};
+use crate::check::{self, Detail, Revision};
+use crate::helm::RevisionMeta;
+use crate::model::Error;
+use crate::object::secrets::SecretFinder;
+use crate::transition::Transition;
+use crate::upgrade::context::Upgrade;
+use crate::upgrade::observed::Observed;
+use crate::upgrade::plan::UpgradePlan;
+use crate::upgrade::records;
+
+/// Returns the revision that Helm has deployed.
+pub async fn run(
+    upgrade: &mut Upgrade<'_>,
+    observed: &Observed,
+    plan: &UpgradePlan,
+    transitions: &[Transition],
+) -> Result<RevisionMeta, Error> {
+    let (session, helm, number) = (
+        upgrade.session,
+        upgrade.candidate.helm,
+        observed.next_revision(),
+    );
+    let mut flags = Vec::from_iter(
+        upgrade
+            .candidate
+            .label()
+            .await
+            .map(|label| label.flag(number)),
+    );
+    if plan.forces_conflicts && !helm.flags.has("--force-conflicts") {
+        flags.push("--force-conflicts".into());
+    }
+    let rolls_back = helm.flags.rolls_back_on_failure() && observed.base().is_some();
+    let (for_upgrade, for_rollback) =
+        Instructions::of(observed, plan.settings, transitions, rolls_back);
+    let carries = !for_upgrade.is_empty() || !for_rollback.is_empty();
+    let (helm, _folder) = for_upgrade.give_to(helm, observed.new_revision()).await?;
+
+    let outcome = async {
+        if !for_rollback.is_empty()
+            && let Some(old) = observed.old()
+        {
+            let carry_into = |manifest: &str| for_rollback.carry_into(manifest);
+            records::carry_into(session, &helm.release, old.record.version, carry_into).await?;
+        }
+        session.progress.terminal_needed.notify_one();
+        let secrets = if upgrade.options.shows_secrets {
+            SecretFinder::disabled()
+        } else {
+            SecretFinder::new(&upgrade.notes.secrets)
+        };
+        let stdout = upgrade.options.helm_stdout.as_deref();
+        helm.upgrade(&flags, stdout, &secrets).await
+    };
+    let outcome = outcome.await;
+    upgrade.done.has_helm_run = outcome.is_ok();
+    session.cluster.invalidate();
+    if carries {
+        finish_carrying(upgrade, observed).await;
+    }
+    for transition in transitions {
+        if let Err(error) = carry::into_hook(session, transition).await {
+            let text = format!(
+                "the excused values of the hook {} could not be put back: {error}",
+                transition.id
+            );
+            upgrade.notes.warnings.push(text.into());
+        }
+    }
+    session.cluster.expect_manifest();
+    let newest = upgrade.newest().await;
+    if let Ok(Some(newest)) = &newest {
+        upgrade.done.has_written_records |= newest.number >= number && !newest.is_uninstalled();
+        upgrade.note_newest(newest, None);
+        if outcome.is_err() {
+            note_failure(upgrade, newest, number).await;
+        }
+    }
+    if outcome
+        .as_ref()
+        .is_err_and(|error| error.message.contains("immutable"))
+    {
+        let text = "an object with a changed immutable field is recreated with --recreate or the annotation helm-drift/recreate";
+        upgrade.notes.warn("immutable", text);
+    }
+    outcome?;
+    newest?
+        .filter(RevisionMeta::is_deployed)
+        .ok_or_else(check::release_changed)
+}
+
+async fn finish_carrying(upgrade: &mut Upgrade<'_>, observed: &Observed) {
+    let revisions = [observed.old(), observed.new_revision()];
+    let originals: Vec<_> = revisions
+        .into_iter()
+        .flatten()
+        .map(|revision| &revision.record)
+        .collect();
+    let first = observed.old().map_or(0, |old| old.record.version);
+    let release = &upgrade.candidate.helm.release;
+    if let Err(error) = records::finish_carrying(upgrade.session, release, first, &originals).await
+    {
+        let text = format!(
+            "Helm's record has the kept values until the next upgrade clears it of them: {error}"
+        );
+        upgrade.notes.warn("carried", text);
+    }
+}
+
+/// Helm's error may quote a Secret of the revision that failed, which after a rollback is not the
+/// newest.
+async fn note_failure(upgrade: &mut Upgrade<'_>, newest: &RevisionMeta, failed_number: u64) {
+    let session = upgrade.session;
+    let failed = session
+        .storage
+        .numbered(&newest.namespace, &newest.release, failed_number)
+        .await;
+    let failed = failed
+        .ok()
+        .flatten()
+        .filter(|failed| failed.number != newest.number);
+    for meta in failed.iter().chain([newest]) {
+        if let Ok(revision) = Revision::load(session, meta, Detail::WithChart).await {
+            upgrade.note_secrets(&revision, &[]).await;
+            if meta.number == newest.number {
+                upgrade.note_newest(newest, Some(&revision));
+            }
+        }
+    }
+}

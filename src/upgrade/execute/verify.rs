@@ -1,0 +1,95 @@
+//! Checks the revision that Helm has deployed, and repairs what Helm left.
+
+use crate::check::{CheckedRevision, Checker, Detail, Revision};
+use crate::helm::RevisionMeta;
+use crate::model::{Code, Error, ObjectResult, ObjectStatus, Outcome};
+use crate::repair::{DriftSelection, Repairer};
+use crate::triage::end_idle_holds;
+use crate::upgrade::context::Upgrade;
+use crate::upgrade::observed::Observed;
+use crate::upgrade::options::OnDrift;
+use crate::upgrade::plan::{PlannedAction, UpgradePlan};
+use crate::upgrade::{repairs, same};
+
+pub async fn verify(
+    upgrade: &mut Upgrade<'_>,
+    observed: &Observed,
+    plan: &UpgradePlan,
+    meta: &RevisionMeta,
+) -> Result<(), Error> {
+    let session = upgrade.session;
+    let checking = async {
+        let revision = Revision::load(session, meta, Detail::WithChart).await?;
+        upgrade.check(revision, meta).await
+    };
+    let mut deployed = checking
+        .await
+        .map_err(|error| error.context("Helm succeeded, but the release could not be checked"))?;
+    let CheckedRevision { revision, objects } = &mut deployed;
+    end_idle_holds(Checker::new(session, &revision.desired), objects).await;
+    upgrade.note_newest(meta, Some(revision));
+    upgrade.note_secrets(revision, objects).await;
+    repair(upgrade, observed, meta, revision, objects).await;
+    if plan.action == PlannedAction::Upgrade {
+        repairs::restart_readers(upgrade, (meta, revision), objects, &plan.transitions).await;
+    }
+
+    let earlier = observed.old().zip(observed.new_revision());
+    let earlier: Vec<_> = earlier.into_iter().flat_map(<[_; 2]>::from).collect();
+    if let Err(error) = same::record(session, &upgrade.candidate, meta, revision, &earlier).await {
+        let text = format!(
+            "what the chart renders next could not be recorded, so the next run may upgrade again: {error}"
+        );
+        upgrade.notes.warn("record", text);
+    }
+    upgrade.done.deployed = Some(deployed);
+    Ok(())
+}
+
+async fn repair(
+    upgrade: &Upgrade<'_>,
+    observed: &Observed,
+    meta: &RevisionMeta,
+    revision: &Revision,
+    objects: &mut [ObjectResult],
+) {
+    let old_objects = observed
+        .old()
+        .map(|old| old.desired.by_key())
+        .unwrap_or_default();
+    // Helm runs such a hook, and then deletes its object with the rest of the old manifest.
+    let has_become_hook = |object: &ObjectResult| {
+        object.desired.is_hook()
+            && old_objects
+                .get(&object.id().key())
+                .is_some_and(|old| !old.is_hook())
+    };
+    let repairs = upgrade.options.on_drift != OnDrift::Report;
+    let is_selected = |object: &ObjectResult| match object.status {
+        ObjectStatus::Missing => has_become_hook(object),
+        _ => repairs,
+    };
+    let checker = Checker::new(upgrade.session, &revision.desired);
+    let repairer = Repairer::new(checker, objects, &upgrade.options.repair, Some(meta));
+    repairer
+        .repair(objects, |object| {
+            is_selected(object).then_some(DriftSelection::All)
+        })
+        .await;
+    for object in objects {
+        let was_edited = observed
+            .base()
+            .is_some_and(|base| base.edited.contains(object.id()));
+        if matches!(object.status, ObjectStatus::Missing) && !is_selected(object) {
+            // Helm has just created it, so a hook or a controller deleted it, and meant to.
+            let error = Error::new(
+                Code::Contended,
+                "it was deleted as soon as Helm had created it",
+            );
+            let hint = "if the chart does that, accept it with a `missing` rule";
+            object.outcome = Outcome::blocked(error.with_hint(hint));
+        } else if was_edited && !object.outcome.is_written {
+            repairer.reclaim_fields(object).await;
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The values that the flags give, for when no rendering tells which of them are secret.
+
+use crate::files;
+use crate::helm::HelmFlags;
+use crate::manifest::{self, encoding};
+use crate::object::secrets::SecretValues;
+
+/// Every text among the values that the flags give.
+pub fn given_values(flags: &HelmFlags) -> SecretValues {
+    let mut texts = Vec::new();
+    for flag in flags.iter() {
+        for (_, path) in flag.files() {
+            let content = files::read(path)
+                .ok()
+                .and_then(|bytes| encoding::decode(&bytes).ok())
+                .unwrap_or_default();
+            if flag.name == "--values" {
+                texts.extend(manifest::parse_values(&content).unwrap_or_default());
+            } else {
+                texts.push(content.into());
+            }
+        }
+        let Some(assignments) = flag
+            .value
+            .as_deref()
+            .filter(|_| flag.name.starts_with("--set") && flag.name != "--set-file")
+        else {
+            continue;
+        };
+        // Only some of these flags split at commas, so both readings count.
+        for (_, value) in assignments
+            .split(',')
+            .chain([assignments])
+            .filter_map(|assignment| assignment.split_once('='))
+        {
+            texts.push(
+                serde_json::from_str(value)
+                    .ok()
+                    .filter(|_| flag.name == "--set-json")
+                    .unwrap_or_else(|| value.into()),
+            );
+        }
+    }
+    let mut values = SecretValues::default();
+    values.add_every_text(&texts.into());
+    values
+}

@@ -1,0 +1,15 @@
+//! What an upgrade is going to do, as a pure function of what was observed. Every stop is decided
+//! here.
+
+mod action;
+mod stops;
+mod transitions;
+mod upgrade_plan;
+mod warnings;
+
+pub use self::action::{PlannedAction, Stop};
+pub use self::transitions::{as_helm_reads, keeps_holds, losses};
+pub use self::upgrade_plan::{UpgradePlan, forbids_writing, plan, plan_rollback};
+
+#[cfg(test)]
+mod tests;

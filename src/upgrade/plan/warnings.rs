@@ -1,0 +1,102 @@
+//! Says what Helm does to that which is excused or held.
+
+use crate::model::{Fate, ObjectStatus, Warning};
+use crate::transition::{FieldStatus, InChart, Keeping, Request, Transition};
+use crate::verdict::Excuse;
+
+/// `subject` is who acts, such as "the upgrade".
+pub fn of(
+    transitions: &[Transition],
+    keeping: Keeping,
+    subject: &str,
+    is_dry_run: bool,
+) -> Vec<Warning> {
+    let says = |verb: &str, rest: String| {
+        Warning::from(if is_dry_run {
+            format!("{subject} would {verb} {rest}")
+        } else {
+            format!("{subject} {verb}s {rest}")
+        })
+    };
+    let mut warnings = Vec::new();
+    for transition in transitions {
+        let id = &transition.id;
+        if let Some(excuse) = ended_absence(transition) {
+            warnings.push(says(
+                "create",
+                format!("{id} again, whose absence is excused ({})", excuse.reason),
+            ));
+        }
+        for field in &transition.fields {
+            let path = &field.difference.path;
+            let is_against_chart =
+                field.is_carried && matches!(field.in_chart, InChart::Changed(Some(_)));
+            match (&field.fate, field.lasting_excuse()) {
+                (Fate::Kept, _) if is_against_chart => warnings.push(Warning::from(format!(
+                    "the chart now changes {path} of {id}, but --keep-excused keeps its live value"
+                ))),
+                (Fate::Lost, Some(excuse)) if field.is_missed() => warnings.push(says(
+                    "drop",
+                    format!(
+                        "{path} of {id} ({}), for which the chart leaves no place",
+                        excuse.reason
+                    ),
+                )),
+                (Fate::Reverted | Fate::Overwritten(_), Some(excuse))
+                    if transition.request != Request::Delete =>
+                {
+                    let cause = match keeping {
+                        Keeping::Unchanged => {
+                            ", because the chart changes it; --keep-excused keeps it"
+                        }
+                        _ => "",
+                    };
+                    warnings.push(says(
+                        "overwrite",
+                        format!("{path} of {id} ({}){cause}", excuse.reason),
+                    ));
+                }
+                (Fate::Reverted | Fate::Overwritten(_), None)
+                    if field.status == FieldStatus::Held =>
+                {
+                    warnings.push(says("overwrite", format!("the held edit of {id}")));
+                }
+                _ => {}
+            }
+        }
+    }
+    warnings
+}
+
+/// What a new revision would do to something that is excused, although only drift calls for it.
+/// Carrying a value past Helm is worth its risks only if the user has asked for that.
+pub fn side_effect(transition: &Transition, keeping: Keeping) -> Option<String> {
+    let id = &transition.id;
+    if let Some(excuse) = ended_absence(transition) {
+        return Some(format!(
+            "create {id} again, whose absence is excused ({})",
+            excuse.reason
+        ));
+    }
+    transition.fields.iter().find_map(|field| {
+        let FieldStatus::Excused(excuse) = &field.status else {
+            return None;
+        };
+        let verb = match field.fate {
+            Fate::Kept if field.is_carried && keeping != Keeping::Always => "also write",
+            Fate::Kept | Fate::Agreed => return None,
+            _ => "overwrite",
+        };
+        Some(format!(
+            "{verb} {} of {id} ({})",
+            field.difference.path, excuse.reason
+        ))
+    })
+}
+
+fn ended_absence(transition: &Transition) -> Option<&Excuse> {
+    match &transition.found.as_ref()?.status {
+        ObjectStatus::Excused(excuse, None) if transition.new.is_some() => Some(excuse),
+        _ => None,
+    }
+}

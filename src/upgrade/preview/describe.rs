@@ -1,0 +1,190 @@
+//! Puts a preview together from a plan and from the server's answers.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::trials::Answers;
+use super::{manifest, values};
+use crate::check::{Revision, Session};
+use crate::helm::{HelmFlags, Record};
+use crate::model::{
+    ChartChange, Error, HookToRun, ManifestChange, ObjectPreview, Preview, Warning,
+};
+use crate::object::Identity;
+use crate::object::secrets::SecretValues;
+use crate::transition::{Request, Transition};
+use crate::upgrade::observed::Observed;
+use crate::upgrade::plan::{PlannedAction, UpgradePlan};
+
+pub struct Description<'a> {
+    pub observed: &'a Observed,
+    pub plan: &'a UpgradePlan,
+    /// A repair that is refused may yet keep Helm from running.
+    pub runs_helm: bool,
+    /// `None` if the chart and the values stay as they are.
+    pub new: Option<&'a Revision>,
+    /// A second rendering of `new`, which shows what is random.
+    pub again: Option<&'a Revision>,
+    pub secrets: &'a SecretValues,
+    pub flags: &'a HelmFlags,
+}
+
+impl Description<'_> {
+    pub async fn with(
+        &self,
+        mut answers: Answers,
+        session: &Session<'_>,
+    ) -> (Preview, Vec<Warning>) {
+        let old = self.observed.old();
+        let records =
+            [old, self.new.or(old)].map(|revision| revision.map(|revision| &revision.record));
+        let rolling = self
+            .plan
+            .transitions
+            .iter()
+            .filter(|transition| self.rolls(transition, &answers));
+        let mut preview = Preview {
+            charts: records.map(|record| record.and_then(Record::chart)),
+            app_versions: records.map(|record| record.and_then(Record::app_version)),
+            rollouts: rolling.map(|transition| transition.id.clone()).collect(),
+            ..Preview::default()
+        };
+        let Some(new) = self.new else {
+            return (preview, answers.warnings);
+        };
+        preview.values = values::changes(old, new, self.secrets);
+        let [old_objects, again] =
+            [old, self.again].map(|revision| revision.map(|revision| &revision.desired));
+        preview.objects = manifest::changes(old_objects, &new.desired, again);
+        preview.hooks = self.hook_changes(session, new).await;
+        manifest::mark_kept(&mut preview.objects, self.observed.objects());
+        add_refusals(&mut preview.objects, answers.refusals);
+        add_refusals(&mut preview.hooks, answers.refusals_of_hooks);
+        if self.runs_helm {
+            answers
+                .warnings
+                .extend(self.objects_that_become_hooks(&new.record));
+            if !self.flags.has("--no-hooks") {
+                preview.hooks_to_run = hooks_to_run(&new.record, &self.plan.action);
+            }
+        }
+        (preview, answers.warnings)
+    }
+
+    async fn hook_changes(&self, session: &Session<'_>, new: &Revision) -> Vec<ObjectPreview> {
+        let hooks = async |revision: Option<&Revision>| Some(revision?.hooks(session).await);
+        let mut old = hooks(self.observed.old()).await;
+        let (new, mut again) = (new.hooks(session).await, hooks(self.again).await);
+        // A stored revision cannot be rendered again, so any name that is new may be random.
+        let stored = if self.plan.action == PlannedAction::RollBack {
+            old.as_ref()
+        } else {
+            None
+        };
+        let steady: Option<Vec<_>> = again
+            .as_ref()
+            .or(stored)
+            .map(|other| other.objects.iter().map(|hook| hook.id().clone()).collect());
+        for other in old.iter_mut().chain(&mut again) {
+            manifest::match_random_names(other, &new, |id| {
+                steady.as_ref().is_some_and(|steady| !steady.contains(id))
+            });
+        }
+        let mut changes = manifest::changes(old.as_ref(), &new, again.as_ref());
+        changes.retain(|hook| !manifest::has_only_another_random_name(hook));
+        changes
+    }
+
+    /// The manifest's loss and the hooks' gain look like a move, which Helm does not make.
+    fn objects_that_become_hooks(&self, new: &Record) -> Vec<Warning> {
+        let transitions = self.plan.transitions.iter();
+        let running = transitions
+            .clone()
+            .filter(|one| matches!(one.request, Request::RunHook(_)));
+        let running: HashSet<_> = running.map(|hook| hook.id.key()).collect();
+        let deleted =
+            transitions.filter(|one| one.request == Request::Delete && new.has_hook(&one.id));
+        let warn = |Transition { id, .. }: &Transition| {
+            let sequel = if !running.contains(&id.key()) {
+                "that hook would not run now, so it would be gone"
+            } else if self.plan.action == PlannedAction::RollBack {
+                "it would be gone unless that hook runs afterwards"
+            } else {
+                "it would be created again once Helm has ended"
+            };
+            Warning::from(format!(
+                "{id} becomes a hook, and Helm would delete it with the old manifest; {sequel}"
+            ))
+        };
+        deleted.map(warn).collect()
+    }
+
+    fn rolls(&self, transition: &Transition, answers: &Answers) -> bool {
+        let is_repaired = || {
+            let mut objects = self.observed.objects().iter();
+            objects.any(|object| *object.id() == transition.id && object.outcome.is_written)
+        };
+        let loses_field = transition.fields.iter().any(|field| {
+            field.difference.path.starts_with(&["spec", "template"])
+                && !field.comes_back()
+                && !field.fate.stays()
+        });
+        // Only the server knows whether a value that comes or goes is the default.
+        let by_chart = answers.templates_differ.get(&transition.id);
+        transition.may_roll()
+            && if self.runs_helm {
+                loses_field || by_chart.copied().unwrap_or(transition.chart_changes_pods)
+            } else {
+                loses_field && is_repaired()
+            }
+    }
+}
+
+/// Helm also writes an object that the chart leaves as it was. One that is refused gets an entry
+/// without changes.
+fn add_refusals(objects: &mut Vec<ObjectPreview>, mut refusals: BTreeMap<Identity, Error>) {
+    for object in objects.iter_mut() {
+        object.refusal = refusals.remove(&object.change.id);
+    }
+    objects.extend(refusals.into_iter().map(|(id, refusal)| ObjectPreview {
+        change: ChartChange {
+            id,
+            change: ManifestChange::Changed(Vec::new()),
+        },
+        body: None,
+        is_kept: false,
+        random: Vec::new(),
+        refusal: Some(refusal),
+    }));
+}
+
+/// Helm runs the hooks of one event by weight, and then by name.
+/// <https://github.com/helm/helm/blob/v3.19.0/pkg/action/hooks.go>
+pub(super) fn hooks_to_run(record: &Record, action: &PlannedAction) -> Vec<HookToRun> {
+    let operation = match action {
+        PlannedAction::Install => "install",
+        PlannedAction::Upgrade | PlannedAction::RepairThenUpgrade => "upgrade",
+        PlannedAction::RollBack => "rollback",
+        PlannedAction::Repair | PlannedAction::Nothing | PlannedAction::Stop(_) => {
+            return Vec::new();
+        }
+    };
+    let mut hooks: Vec<_> = record.hooks().iter().collect();
+    hooks.sort_by_key(|hook| (hook.weight, &hook.name));
+    let mut runs = Vec::new();
+    for event in [format!("pre-{operation}"), format!("post-{operation}")] {
+        let of_event = hooks
+            .iter()
+            .filter(|hook| hook.events.iter().flatten().any(|own| *own == event));
+        runs.extend(of_event.map(|hook| {
+            HookToRun {
+                event: event.clone(),
+                kind: hook.kind.clone(),
+                name: hook
+                    .objects()
+                    .pop()
+                    .map_or_else(|| hook.name.clone(), |object| object.id.name),
+            }
+        }));
+    }
+    runs
+}
