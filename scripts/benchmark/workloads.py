@@ -111,6 +111,21 @@ def upgrade(lab: Lab) -> Contest:
     return Contest(Command(ours), Command(helms), objects=LARGE.objects, rounds=3)
 
 
+def carrying(lab: Lab) -> Contest:
+    """An `upgrade` of a large release that keeps five accepted edits, beside one that has none"""
+    accepted = ["--always-upgrade", "--ignore", "ConfigMap/*:data.mode", "--output", "json"]
+    commands = []
+    for name in ("carrying", "plain"):
+        install(lab, name, LARGE)
+        commands.append(
+            Command([str(lab.binary), "upgrade", *upgrade_arguments(name, LARGE), *accepted])
+        )
+    edited = [f"configmap/carrying-service-{number}" for number in range(5)]
+    lab.output("kubectl", "-n", "carrying", "patch", *edited, "--patch", '{"data":{"mode":"slow"}}')
+    ours, plain = commands
+    return Contest(ours, plain, objects=LARGE.objects, rounds=5, has_chart_changes=True)
+
+
 def diff(lab: Lab) -> Contest:
     """A `diff` of the large release against the next version of its chart"""
     name, _, *flags = upgrade_arguments(large_release(lab), LARGE)
@@ -272,6 +287,7 @@ WORKLOADS: dict[str, Callable[[Lab], Contest]] = {
         distant,
         drifted,
         upgrade,
+        carrying,
         diff,
         helmfile,
         clusters,
