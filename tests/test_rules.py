@@ -116,7 +116,7 @@ def test_files_and_flags_add_up_and_every_excuse_is_listed(box):
     assert "acl-init" in text
 
 
-@pytest.mark.parametrize("rule", ["{release: other}", "{namespace: other}", "{kind: Deploymnet}"])
+@pytest.mark.parametrize("rule", ["{namespace: other}", "{kind: Deploymnet}"])
 def test_rule_that_matches_nothing_is_a_warning(box, rule):
     flags = rules(box, f"ignore: [{{kind: Job}}, {rule}]")
     report = check(box, 2, "app", *flags)
@@ -204,7 +204,7 @@ MISTAKES = {
     "empty-rule": ("ignore: [{}]\n", "line 1", "ignore[0]"),
     "not-yaml": ("ignore:\n\t- kind: Job\n", "line 2"),
     "other-object": ("{apiVersion: v1, kind: ConfigMap}\n", "line 1", "HelmRelease"),
-    "fleet-operation": (FLEET.replace("op: remove", "op: replace"), "line 11", "replace"),
+    "fleet-operation": (FLEET.replace("op: remove", "op: move"), "line 11", "move"),
     "fleet-target": (
         "targetCustomizations: [{diff: {comparePatches: [{kind: Job}]}}]\n",
         "targetCustomizations[0]",

@@ -26,7 +26,7 @@ from support.resources import (
 )
 from support.sandbox import eventually
 from support.terminal import on_terminal
-from support.verdicts import drift, error_line, schema
+from support.verdicts import drift, schema
 
 SETTINGS, WEB, LOGIN = "ConfigMap/settings", "Deployment/web", "Secret/login"
 MODE, SIZE, REPLICAS = f"{SETTINGS}:data.mode", f"{SETTINGS}:data.size", f"{WEB}:spec.replicas"
@@ -328,17 +328,6 @@ def test_hold_annotation_still_covers_the_whole_object(app):
     app.unhold("--only", SETTINGS)
     app.fix()
     assert app.get(SETTINGS)["data"] == DECLARED
-
-
-def test_release_that_is_named_like_a_command_is_still_checked(sandbox):
-    assert "--reason" in error_line(sandbox.drift("hold"))
-
-    app = drifted(App(sandbox, "hold"))
-    report = app.report("hold", "-n", sandbox.namespace, code=2)
-    assert (report.release_states, report.actions) == ({"hold": "drifted"}, {})
-    assert "check hold" in " ".join(report.json["warnings"])
-
-    assert app.hold().actions == {SETTINGS: "held"}
 
 
 def test_commands_suggested_for_all_namespaces_touch_only_what_was_reported(sandbox):

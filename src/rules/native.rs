@@ -104,7 +104,6 @@ rule_with_selectors! {
         missing: Option<bool>,
         /// Accepts only that the object is there although nothing declares it.
         #[serde(default)]
-        #[schemars(!default)]
         extra: bool,
         /// Paths as the report prints them, or JSON pointers. A path covers everything below it,
         /// and `*` matches any key or item.
