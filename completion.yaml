@@ -315,6 +315,38 @@
       "name": "adopt"
     },
     {
+      "flags": [
+        "all-namespaces",
+        "A",
+        "selector",
+        "l",
+        "since",
+        "output",
+        "o",
+        "template",
+        "full",
+        "show-secrets",
+        "timeout"
+      ],
+      "name": "history"
+    },
+    {
+      "flags": [
+        "to-context",
+        "all-namespaces",
+        "A",
+        "hide",
+        "suppress",
+        "output",
+        "o",
+        "template",
+        "full",
+        "show-secrets",
+        "timeout"
+      ],
+      "name": "compare"
+    },
+    {
       "flags": [],
       "name": "completion"
     }

@@ -38,6 +38,8 @@ mod upgrade;
 
 mod adopt;
 
+mod history;
+
 mod report;
 
 mod watch;

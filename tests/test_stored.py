@@ -151,3 +151,23 @@ def test_journal_accepts_its_values_and_no_others(sandbox, stored):
 
     app.edit(SETTINGS, {"data": {"mode": "debug"}})
     assert [change["live"] for change in app.check(code=2)[SETTINGS]["changes"]] == ["debug"]
+
+
+@each_version_with("history.json")
+def test_history_is_read_and_added_to(sandbox, stored):
+    app = edited_in_every_way(sandbox, stored)
+    app.hold()
+    restore(sandbox, app, stored, "history")
+    app.unhold()
+    entries = app.report("history", "app", code=0).json["timeline"]
+    assert sorted(entry["event"] for entry in entries) == [
+        "accepted",
+        "held",
+        "installed",
+        "repaired",
+        "unaccepted",
+        "unheld",
+        "unheld",
+    ]
+    (repaired,) = (entry for entry in entries if entry["event"] == "repaired")
+    assert (repaired["user"], repaired["changes"][0]["before"]) == ("admin", "large")

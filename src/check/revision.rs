@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::secrets::secret_values;
 use super::session::Session;
 use super::{desired, hooks};
-use crate::helm::{Details, Hook, Record, RevisionMeta, declared_note};
+use crate::helm::{Details, Hook, Record, RevisionMeta, StoredRecord, declared_note};
 use crate::journal::Journal;
 use crate::manifest;
 use crate::model::{
@@ -156,6 +156,18 @@ impl Revision {
         Ok(revision)
     }
 
+    /// A stored revision as Helm rendered it: without the journal, and with no hook among its objects.
+    pub async fn load_as_rendered(
+        session: &Session<'_>,
+        meta: &RevisionMeta,
+        detail: Detail,
+    ) -> Result<Self, Error> {
+        let parse =
+            move |stored: StoredRecord<'_>| Parsed::new(&Record::unpack(stored.payload)?, detail);
+        let parsed = session.storage.load(meta, parse).await?;
+        Ok(parsed.resolve(session, &meta.namespace, None).await)
+    }
+
     /// The `crds` of a chart's `crds/` folder, but for those that the manifest declares too.
     pub async fn resolve_crds(
         &self,
@@ -206,7 +218,9 @@ impl Revision {
     pub async fn hooks(&self, session: &Session<'_>) -> DesiredState {
         let hooks = self.record.hook_objects().into_iter();
         let hooks = hooks.map(|hook| (hook, Origin::Manifest)).collect();
-        desired::resolve(session.cluster, session.cluster.namespace(), hooks).await
+        let release = self.desired.release.as_ref();
+        let namespace = release.map_or(session.cluster.namespace(), |release| &release.namespace);
+        desired::resolve(session.cluster, namespace, hooks).await
     }
 
     /// The objects of the hooks that Helm runs in an `operation`, but for those with a `generateName`.

@@ -26,6 +26,8 @@ const COMMANDS: &[&str] = &[
     "hold",
     "unhold",
     "adopt",
+    "history",
+    "compare",
     "completion",
 ];
 

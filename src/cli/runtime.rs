@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::input::PipedInputs;
 use super::{environment, plugin_namespace, signals};
@@ -37,7 +37,7 @@ impl SessionSettings {
         self.on_runtime(async |settings, cancellation| {
             work(
                 settings,
-                settings.targets(cancellation).await?,
+                settings.targets(&settings.contexts, cancellation).await?,
                 cancellation,
             )
             .await
@@ -89,7 +89,7 @@ impl SessionSettings {
         work: impl AsyncFnOnce(&Session<'_>) -> T,
     ) -> Result<T, Error> {
         let (target, progress) = (
-            self.targets(cancellation).await?.remove(0),
+            self.targets(&self.contexts, cancellation).await?.remove(0),
             Progress::default(),
         );
         let cluster = self.connect(target, cancellation).await?;
@@ -100,6 +100,33 @@ impl SessionSettings {
             &progress,
         )))
         .await)
+    }
+
+    /// The second session is in the cluster of `other_context`, or without that is the first.
+    pub fn in_two_sessions<T>(
+        &mut self,
+        other_context: Option<&str>,
+        work: impl AsyncFnOnce([&Session<'_>; 2]) -> T,
+    ) -> Result<T, Error> {
+        self.run(async |settings, mut targets, cancellation| {
+            if let Some(name) = other_context {
+                targets.extend(
+                    settings
+                        .targets(&[globset::escape(name)], cancellation)
+                        .await?,
+                );
+            }
+            let connect = |target| settings.connect(target, cancellation);
+            let (clusters, progress) = (
+                try_join_all(targets.into_iter().map(connect)).await?,
+                Progress::default(),
+            );
+            let session =
+                |cluster| Session::new(cluster, settings.driver, &settings.policy, &progress);
+            let sessions: Vec<_> = clusters.iter().map(session).collect();
+            let both = [&sessions[0], &sessions[sessions.len() - 1]];
+            Ok(progress::show_during(&progress, Box::pin(work(both))).await)
+        })
     }
 
     /// Works on the clusters of `--contexts` side by side.
@@ -130,8 +157,12 @@ impl SessionSettings {
     }
 
     /// On another thread, since a kubeconfig may be a pipe that never ends.
-    async fn targets(&self, cancellation: &Cancellation) -> Result<Vec<Target>, Error> {
-        let (connection, contexts) = (self.connection.clone(), self.contexts.clone());
+    async fn targets(
+        &self,
+        contexts: &[String],
+        cancellation: &Cancellation,
+    ) -> Result<Vec<Target>, Error> {
+        let (connection, contexts) = (self.connection.clone(), contexts.to_vec());
         let resolve = move || {
             if contexts.is_empty() {
                 return Endpoint::resolve(&connection, &[]);

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{FromArgMatches, Parser, Subcommand};
 
 use super::generate::Generated;
-use super::{accept, adopt, check, diff, fix, hold, unaccept, unhold, upgrade, watch};
+use super::{
+    accept, adopt, check, compare, diff, fix, history, hold, unaccept, unhold, upgrade, watch,
+};
 use crate::cli::GlobalFlags;
 use crate::helm::POST_RENDER_COMMAND;
 
@@ -62,6 +64,10 @@ pub enum Command {
     Unhold(unhold::Args),
     /// Find the values that make the chart render what is live
     Adopt(adopt::Args),
+    /// Show what has happened to releases: revisions, repairs and decisions
+    History(history::Args),
+    /// Show how two releases, or two revisions of one, differ
+    Compare(compare::Args),
     /// Print the completions for a shell
     Completion { shell: clap_complete::Shell },
     #[command(name = "__generate", hide = true)]

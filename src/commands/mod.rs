@@ -3,6 +3,7 @@
 mod accept;
 mod adopt;
 mod check;
+mod compare;
 mod decide;
 mod definition;
 mod diff;
@@ -10,7 +11,9 @@ mod fix;
 mod generate;
 mod helm_flags;
 mod helmfile;
+mod history;
 mod hold;
+mod listing_flags;
 mod repair_flags;
 mod run;
 mod runner;

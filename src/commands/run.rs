@@ -84,6 +84,8 @@ fn dispatch(command: Command, runner: Runner) -> u8 {
         Command::Unaccept(args) => args.run(runner),
         Command::Unhold(args) => args.run(runner),
         Command::Adopt(args) => args.run(runner),
+        Command::History(args) => args.run(runner),
+        Command::Compare(args) => args.run(runner),
         Command::Completion { shell } => {
             let script = generate::completion(&Cli::command(), shell);
             runner.output.text(Ok(script))

@@ -45,6 +45,7 @@ pub struct Record {
 pub struct Info {
     first_deployed: String,
     pub last_deployed: String,
+    pub description: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -230,6 +231,10 @@ impl Record {
         self.chart
             .as_ref()
             .map(|Chart { metadata }| format!("{}-{}", metadata.name, metadata.version))
+    }
+
+    pub fn chart_name(&self) -> &str {
+        self.chart.as_ref().map_or("", |chart| &chart.metadata.name)
     }
 
     pub fn app_version(&self) -> Option<String> {

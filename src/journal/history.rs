@@ -110,7 +110,6 @@ impl HistoryLog {
     }
 
     /// Those that this version understands.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn entries(&self) -> Vec<HistoryEntry> {
         let parse = |entry| HistoryEntry::deserialize(entry).ok();
         self.entries.iter().filter_map(parse).collect()

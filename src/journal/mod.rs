@@ -9,9 +9,10 @@ mod stored;
 mod witnessed;
 
 pub use self::format::{Entry, Journal, Subject};
-pub use self::history::{Deed, HistoryLog};
+pub use self::history::{Deed, DriftKind, HistoryEntry, HistoryLog, RecordedChange};
 pub use self::recording::{Draft, Recorder, Target};
 pub use self::store::{read, update};
+pub use self::witnessed::{Operation, WitnessedEdit};
 
 #[cfg(test)]
 mod tests;

@@ -40,14 +40,7 @@ const HELMS_SWITCHES: &[&str] = &[
 /// People hide tokens with it, and our lines are not those for which they wrote it.
 const LINE_FILTER: &str = "--suppress-output-line-regex";
 /// The commands of helm-diff that are left to it. Any other word is a release, as in its old syntax.
-const OTHER_DIFF_COMMANDS: &[&str] = &[
-    "completion",
-    "help",
-    "local",
-    "release",
-    "revision",
-    "version",
-];
+const OTHER_DIFF_COMMANDS: &[&str] = &["completion", "help", "local", "version"];
 
 type Variables = fn(&str) -> Option<String>;
 
@@ -97,6 +90,11 @@ pub fn translate(definition: &clap::Command, words: &[String], variable: Variabl
             }
             diff(definition, arguments, variable)
         }
+        (Some("diff"), Some(command @ ("revision" | "release"))) => {
+            take_positional(&mut arguments, 0);
+            let sides = take_sides(command, &mut arguments);
+            as_compare(diff(definition, arguments, variable), sides)
+        }
         (Some("diff"), Some(word)) if !OTHER_DIFF_COMMANDS.contains(&word) => {
             diff(definition, arguments, variable)
         }
@@ -143,6 +141,31 @@ fn upgrade(mut arguments: Vec<Argument>, variable: Variables) -> Call {
     words.extend((!installs).then(|| "--no-install".to_owned()));
     words.extend(arguments::words(arguments));
     Call::Upgrade { words, then }
+}
+
+/// Both of helm-diff's commands compare what Helm stored.
+/// <https://github.com/databus23/helm-diff/blob/master/cmd/revision.go>
+fn take_sides(command: &str, arguments: &mut Vec<Argument>) -> Vec<String> {
+    let names: Vec<_> = std::iter::from_fn(|| take_positional(arguments, 0)).collect();
+    match (command, &names[..]) {
+        ("revision", [release, old]) => {
+            vec![format!("{release}@{old}"), format!("{release}@latest")]
+        }
+        ("revision", [release, revisions @ ..]) => revisions
+            .iter()
+            .map(|number| format!("{release}@{number}"))
+            .collect(),
+        _ => names.iter().map(|name| format!("{name}@latest")).collect(),
+    }
+}
+
+/// Turns a `call` of `diff` into one of `compare`, which has its flags but for those about a chart.
+fn as_compare(mut call: Call, sides: Vec<String>) -> Call {
+    if let Call::Diff { words, .. } = &mut call {
+        words.retain(|word| !["--no-install", "--hide-tests"].contains(&word.as_str()));
+        words.splice(..1, std::iter::once("compare".to_owned()).chain(sides));
+    }
+    call
 }
 
 fn diff(definition: &clap::Command, mut arguments: Vec<Argument>, variable: Variables) -> Call {
@@ -323,6 +346,18 @@ mod tests {
             (
                 "diff web ./c",
                 "diff --no-install --hide-tests web ./c; false",
+            ),
+            (
+                "diff revision web 6 -C 3 7 --detailed-exitcode",
+                "compare web@6 web@7; true",
+            ),
+            (
+                "diff revision web 6 -n shop",
+                "compare web@6 web@latest -n shop; false",
+            ),
+            (
+                "diff release a/web b/web -q",
+                "compare a/web@latest b/web@latest; false",
             ),
             (
                 "diff upgrade web ./c --suppress-output-line-regex token",

@@ -28,6 +28,7 @@ pub use self::chart_diff::chart_changes;
 pub use self::execute::post_render;
 pub use self::given_values::given_values;
 pub use self::options::{OnDrift, UpgradeOptions};
+pub use self::preview::value_changes;
 pub use self::rollback::preview_rollback;
 pub use self::run::upgrade;
 

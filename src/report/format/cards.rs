@@ -116,29 +116,35 @@ pub fn of_chart(report: &Report, release: &Release) -> Vec<Card> {
             cards.push(of_object(release, object, status));
         }
     }
+    let common = preview.map_or(&[][..], |preview| &preview.common_changes);
+    let status = format!(
+        "{} alike",
+        values::deed(ChangeType::Changed, report.dry_run)
+    );
+    cards.extend(of_common(release, common, &status));
+    cards
+}
+
+/// One card for each set of objects that have changes in common.
+pub fn of_common(release: &Release, common: &[CommonChange], status: &str) -> Vec<Card> {
     let mut by_objects: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for CommonChange { change, objects } in
-        preview.iter().flat_map(|preview| &preview.common_changes)
-    {
+    for CommonChange { change, objects } in common {
         by_objects
             .entry(objects)
             .or_default()
             .push(field(None, change));
     }
-    cards.extend(by_objects.into_iter().map(|(objects, fields)| Card {
+    let card = |(objects, fields): (&Vec<_>, _)| Card {
         title: count(objects.len(), "object"),
-        status: format!(
-            "{} alike",
-            values::deed(ChangeType::Changed, report.dry_run)
-        ),
+        status: status.to_owned(),
         fields,
         remarks: vec![listed(release, objects)],
         ..Card::default()
-    }));
-    cards
+    };
+    by_objects.into_iter().map(card).collect()
 }
 
-fn of_object(release: &Release, object: &ChartChange, status: String) -> Card {
+pub fn of_object(release: &Release, object: &ChartChange, status: String) -> Card {
     let sign = match object.r#type {
         _ if object.kept => ' ',
         ChangeType::Removed => '-',
@@ -173,7 +179,7 @@ fn of_object(release: &Release, object: &ChartChange, status: String) -> Card {
     }
 }
 
-fn field(id: Option<&ObjectRef>, change: &FieldChange) -> Field {
+pub fn field(id: Option<&ObjectRef>, change: &FieldChange) -> Field {
     Field {
         path: change.path.clone(),
         note: if change.random {

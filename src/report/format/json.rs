@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::model::{Cause, Code, ReleaseAction, State};
 use crate::object::text::printable_lines;
-use crate::report::view::types::{Adoption, ChartChange, Object, Preview, Reason, Release, Report};
+use crate::report::view::types::{
+    Adoption, ChartChange, Listing, Object, Preview, Reason, Release, Report,
+};
 
 pub fn value(report: &Report) -> Value {
     serde_json::to_value(report).unwrap_or_default()
@@ -29,12 +31,12 @@ pub fn render(report: &Report) -> String {
 )]
 struct ReportJson<'a> {
     schema_version: u32,
-    /// `check`: there is drift. The other commands: something was written, or would be without
-    /// `--dry-run`.
+    /// `check`: there is drift. `compare`: the sides differ. The other commands: something was
+    /// written, or would be without `--dry-run`.
     changed: bool,
     /// Drift was found at the start.
     drifted: bool,
-    /// Everything was in sync at the end.
+    /// Everything was in sync at the end. `history` and `compare` never say so.
     in_sync: bool,
     /// The run failed, and the exit code is 1.
     failed: bool,
@@ -59,7 +61,10 @@ struct ReportJson<'a> {
     /// The rules that were added to it.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     rules: &'a [Value],
+    /// Empty for `history` and `compare`.
     releases: Vec<ReleaseJson<'a>>,
+    #[serde(flatten)]
+    listing: &'a Listing,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -134,6 +139,7 @@ impl<'a> From<&'a Report> for ReportJson<'a> {
             file: report.file.as_deref(),
             rules: &report.rules,
             releases: report.releases.iter().map(ReleaseJson::from).collect(),
+            listing: &report.listing,
         }
     }
 }

@@ -5,6 +5,7 @@ pub mod context;
 mod gist;
 mod json;
 mod junit;
+mod listing;
 pub mod page;
 pub mod prometheus;
 pub mod screen;
@@ -46,6 +47,9 @@ pub fn render(
     context: &RenderContext<'_>,
 ) -> Result<String, String> {
     Ok(match format {
+        Format::Text | Format::Summary if report.subcommand.is_listing() => {
+            listing::text(report, context, format == Format::Summary)
+        }
         Format::Text => text::render(report, context),
         Format::Summary => text::summary(report, context),
         Format::Json => json::render(report),

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::cards::{self, Card};
 use super::context::RenderContext;
+use super::listing;
 use super::template::Template;
 use super::values;
 use crate::manifest::emit;
@@ -146,6 +147,7 @@ fn view(report: &Report, context: &RenderContext<'_>, limits: Limits) -> Value {
             "held": objects().filter(|object| object.hold.is_some()).count(),
         },
         "releases": releases.iter().map(|release| release_view(report, release, limits)).collect::<Value>(),
+        "cards": listing::cards(report).map(|card| card_view(card, limits)).collect::<Value>(),
         "suggestions": suggestions.collect::<Value>(),
         "values_block": values.as_ref().map(|lines| fenced("yaml", lines.iter().cloned())),
         "values": values,

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use super::cards::{self, Card};
-use super::gist;
 use super::values::Line;
+use super::{gist, listing};
 use crate::object::text::printable;
-use crate::report::view::types::{Release, Report};
+use crate::report::view::types::Report;
 
 pub fn render(report: &Report) -> String {
     // Tools pass over what comes before the first file.
@@ -42,7 +42,14 @@ pub fn render(report: &Report) -> String {
                 card.title,
                 said.collect::<Vec<_>>().join("; ")
             ));
-            file(&mut files, release, folder, card);
+            file(&mut files, &format!("{}/{folder}", release.title()), card);
+        }
+    }
+    for listing::Section { head, cards, .. } in listing::sections(report) {
+        preamble.push(format!("{}: {}", head.title, head.status));
+        let folder = head.title.split(' ').next().unwrap_or_default();
+        for card in cards {
+            file(&mut files, folder, card);
         }
     }
     let comments = preamble
@@ -51,7 +58,7 @@ pub fn render(report: &Report) -> String {
     comments.collect::<String>() + &files
 }
 
-fn file(text: &mut String, release: &Release, folder: &str, card: Card) {
+fn file(text: &mut String, folder: &str, card: Card) {
     let fields = card.fields.into_iter().map(|field| {
         (
             format!("{} {}", field.path, field.note),
@@ -63,7 +70,7 @@ fn file(text: &mut String, release: &Release, folder: &str, card: Card) {
     if hunks.is_empty() {
         return;
     }
-    let name = format!("{}/{folder}/{}", release.title(), card.title).replace(' ', "-");
+    let name = format!("{folder}/{}", card.title).replace(' ', "-");
     let _ = writeln!(text, "--- a/{0}\n+++ b/{0}", printable(&name));
     let mut lines_before = [0, 0];
     for (heading, lines) in hunks {

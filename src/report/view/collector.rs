@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::convert::Converter;
 use super::hide::{Hidden, hide};
 use super::mask::{Mask, Visibility};
-use super::types::{Goal, Reason, Release};
+use super::types::{Goal, Listing, Reason, Release};
 use crate::model::{Error, ReleaseResult, State, Warning};
 use crate::object::ReleaseId;
 use crate::rules::accepting::NewRule;
@@ -17,7 +17,7 @@ use crate::rules::{Rules, Scope};
 /// What a command has found so far. A result is converted as it comes, which frees its objects.
 #[derive(Debug, Default)]
 pub struct Collector {
-    visibility: Visibility,
+    pub(super) visibility: Visibility,
     /// The name of the context.
     pub cluster: Option<String>,
     pub releases: Vec<Release>,
@@ -34,6 +34,7 @@ pub struct Collector {
     pub is_full: bool,
     pub(super) file: Option<String>,
     pub(super) rules: Vec<Value>,
+    pub(super) listing: Listing,
 }
 
 impl From<Error> for Collector {

@@ -92,7 +92,7 @@ fn object(mask: &Mask<'_>, object: &ObjectPreview) -> ChartChange {
     }
 }
 
-fn value(mask: &Mask<'_>, change: &ValueChange) -> FieldChange {
+pub fn value(mask: &Mask<'_>, change: &ValueChange) -> FieldChange {
     let sides = [&change.before, &change.after];
     let masked = sides
         .into_iter()

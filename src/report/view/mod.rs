@@ -2,6 +2,7 @@
 //! are all that the formats get to see.
 
 pub mod collector;
+mod comparison;
 mod convert;
 mod convert_preview;
 pub mod event;
@@ -9,6 +10,7 @@ pub mod hide;
 mod mask;
 pub mod overview;
 mod summary;
+mod timeline;
 pub mod types;
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
 //! Derives the report's overall state, its one-line message and the exit code from the findings.
 
 use super::collector::Collector;
-use super::types::{Goal, Object, ObjectState, Reason, Release, Report, Subcommand};
+use super::types::{
+    Goal, Likeness, Listing, Object, ObjectState, Reason, Release, Report, Subcommand,
+};
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::text::{count, one_line};
 use crate::report::words::{split_hint, word};
@@ -18,6 +20,7 @@ impl Report {
             is_full,
             file,
             rules,
+            mut listing,
             ..
         } = findings;
         releases.sort_by(|a, b| {
@@ -31,6 +34,13 @@ impl Report {
             });
             a.cmp(&b)
         });
+        if subcommand == Subcommand::History {
+            let timeline = listing.timeline.get_or_insert_default();
+            timeline.sort_by(|a, b| a.at.cmp(&b.at));
+        }
+        if let Some(comparisons) = &mut listing.comparisons {
+            comparisons.sort_by(|a, b| a.one.cmp(&b.one));
+        }
         let failure = failure.or_else(|| first_unknown(&releases));
         let drifted = releases
             .iter()
@@ -50,6 +60,7 @@ impl Report {
                 format!("{}; {}", previews_line(&releases), why.reason)
             }
             (Some(why), _) => why.reason.clone(),
+            (None, _) if subcommand.is_listing() => listing_line(&listing),
             (None, []) => "no release was found".to_owned(),
             (None, [release]) if subcommand.is_about_upgrade() => upgrade_line(release, dry_run),
             (None, _) if subcommand == Subcommand::Diff => previews_line(&releases),
@@ -59,10 +70,11 @@ impl Report {
             changed: if subcommand == Subcommand::Check {
                 drifted
             } else {
-                releases.iter().any(|release| release.is_written)
+                releases.iter().any(|release| release.is_written) || differing(&listing) > 0
             },
             drifted,
             in_sync: failure.is_none()
+                && !subcommand.is_listing()
                 && releases
                     .iter()
                     .all(|release| release.end_state == State::InSync),
@@ -77,6 +89,7 @@ impl Report {
             file,
             rules,
             releases,
+            listing,
             subcommand,
             goal,
             is_full,
@@ -88,6 +101,7 @@ impl Report {
     pub fn exit_code(&self) -> u8 {
         let mut objects = self.releases.iter().flat_map(|release| &release.objects);
         let has_met_goal = match self.goal {
+            _ if self.subcommand.is_listing() => !self.changed,
             Goal::InSync | Goal::InSyncByChoice => self.in_sync,
             Goal::Chosen => objects.all(|object| object.action != Some(Action::Blocked)),
         };
@@ -96,6 +110,24 @@ impl Report {
             (false, false) => 2,
             (false, true) => 0,
         }
+    }
+}
+
+/// How many of the comparisons have found a difference.
+fn differing(listing: &Listing) -> usize {
+    let states = listing.comparisons.iter().flatten().map(|each| each.state);
+    states
+        .filter(|state| ![Likeness::Same, Likeness::Unknown].contains(state))
+        .count()
+}
+
+fn listing_line(listing: &Listing) -> String {
+    match (listing.comparisons.as_deref(), differing(listing)) {
+        (None, _) => count(listing.timeline.iter().flatten().count(), "event"),
+        (Some([only]), 0) => format!("{} and {} are the same", only.one, only.other),
+        (Some([only]), _) => format!("{} and {} differ", only.one, only.other),
+        (Some(all), 0) => format!("all {} releases are the same", all.len()),
+        (Some(all), some) => format!("{some} of {} releases differ", all.len()),
     }
 }
 

@@ -28,6 +28,7 @@ pub struct Report {
     pub file: Option<String>,
     pub rules: Vec<Value>,
     pub releases: Vec<Release>,
+    pub listing: Listing,
     pub subcommand: Subcommand,
     pub goal: Goal,
     /// A long preview is not folded.
@@ -78,6 +79,8 @@ pub enum Subcommand {
     Unhold,
     Adopt,
     Diff,
+    History,
+    Compare,
 }
 
 /// What a run must achieve to exit with 0.
@@ -332,6 +335,122 @@ pub enum Fate {
     Kept,
 }
 
+/// What `history` and `compare` report in place of releases.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Listing {
+    /// What `history` found, newest last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Vec<TimelineEntry>>,
+    /// What `compare` found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub comparisons: Option<Vec<ComparedReleases>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct TimelineEntry {
+    /// In RFC 3339.
+    pub at: String,
+    pub namespace: String,
+    pub release: String,
+    pub event: TimelineEvent,
+    /// As the API server knows them. Null where nobody has recorded it.
+    pub user: Option<String>,
+    pub by_helm_drift: bool,
+    /// The revision that was made, or that was the newest.
+    pub revision: Option<u64>,
+    /// Helm's status, if the entry is a revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    /// The reason of a decision, or the description of a revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// When the decision ends, in RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// Of a revision. `before` is null if the revision before is not stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<BeforeAndAfter>,
+    /// What a revision changed of the user's values.
+    pub values: Vec<FieldChange>,
+    pub changes: Vec<TimelineChange>,
+    /// How many more changes there were than the history had room for.
+    pub more_changes: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TimelineEvent {
+    #[default]
+    Installed,
+    Upgraded,
+    RolledBack,
+    /// A witness saw a hand edit.
+    Edited,
+    Repaired,
+    Restarted,
+    Accepted,
+    Unaccepted,
+    AcceptExpired,
+    Held,
+    Unheld,
+    HoldExpired,
+}
+
+/// A repair goes from the live value to the declared one, and a decision the other way. A long value
+/// is cut.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct TimelineChange {
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    /// Null for the whole object.
+    pub path: Option<String>,
+    /// Null if the field or the object is only named.
+    pub r#type: Option<ChangeType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<Value>,
+    /// A value is secret, and is left out or has `***` or `(hidden)` in place of a credential.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
+    /// The field manager that had written the live value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+/// Each `before` is of `one`, and each `after` of `other`.
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct ComparedReleases {
+    /// `NAMESPACE/RELEASE[@REVISION]`, and between two clusters ` on CONTEXT`.
+    pub one: String,
+    pub other: String,
+    pub state: Likeness,
+    /// Why the state is unknown.
+    #[serde(flatten)]
+    pub reason: Option<Reason>,
+    /// That of the objects of `one`, by whose names those that both have go.
+    pub namespace: String,
+    pub chart: Option<BeforeAndAfter>,
+    pub app_version: Option<BeforeAndAfter>,
+    /// The differences of the user's values.
+    pub values: Vec<FieldChange>,
+    pub objects: Vec<ChartChange>,
+    pub common_changes: Vec<CommonChange>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Likeness {
+    Same,
+    Different,
+    /// The other cluster has no such release.
+    OnlyOne,
+    OnlyOther,
+    #[default]
+    Unknown,
+}
+
 impl From<&Error> for Reason {
     /// The error must be masked, or be about no release's content.
     fn from(error: &Error) -> Self {
@@ -344,6 +463,11 @@ impl From<&Error> for Reason {
 }
 
 impl Subcommand {
+    /// Whether it reports a [`Listing`], and judges no release.
+    pub fn is_listing(self) -> bool {
+        matches!(self, Self::History | Self::Compare)
+    }
+
     pub fn is_about_upgrade(self) -> bool {
         matches!(self, Self::Upgrade | Self::Diff)
     }

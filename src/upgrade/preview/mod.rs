@@ -11,6 +11,7 @@ mod values;
 pub use self::describe::Description;
 pub use self::steps::{describe_real_run, first_refusal, preview};
 pub use self::trials::try_plan;
+pub use self::values::changes as value_changes;
 
 #[cfg(test)]
 mod tests;

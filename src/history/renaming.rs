@@ -1,0 +1,230 @@
+//! Takes out of a comparison what differs only by the releases' names and namespaces. No I/O.
+//!
+//! A name cannot simply be replaced everywhere: a release called `app` has the label
+//! `app.kubernetes.io/name` like any other. So a text is respelled only if it then equals its
+//! counterpart on the other side.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
+
+use serde_json::Value;
+
+use crate::object::{base64, plain_text};
+
+/// The words that differ between the first side and the second, the longest first.
+pub struct Renaming {
+    of_side: [Vec<String>; 2],
+    of_both: Vec<String>,
+}
+
+/// What a chart may put into the texts of one release.
+pub struct Names<'a> {
+    pub release: &'a str,
+    pub namespace: &'a str,
+    pub chart: &'a str,
+}
+
+impl Names<'_> {
+    fn words(&self) -> [String; 3] {
+        // The `fullname` of `helm create`, which most charts have.
+        let full_name = if self.release.contains(self.chart) {
+            self.release.to_owned()
+        } else {
+            format!("{}-{}", self.release, self.chart)
+        };
+        [
+            self.release.to_owned(),
+            self.namespace.to_owned(),
+            full_name,
+        ]
+    }
+}
+
+impl Renaming {
+    pub fn new(one: &Names<'_>, other: &Names<'_>) -> Self {
+        let pairs = one.words().into_iter().zip(other.words());
+        // Under one release name, another full name is the chart's doing.
+        let pairs = pairs.take(if one.release == other.release { 2 } else { 3 });
+        let differing = pairs.filter(|(a, b)| a != b && !a.is_empty() && !b.is_empty());
+        let (first, second): (Vec<_>, Vec<_>) = differing.unzip();
+        let [of_both, first, second] =
+            [[&*first, &*second].concat(), first, second].map(|mut words| {
+                words.sort_by_key(|word| Reverse(word.len()));
+                words
+            });
+        Self {
+            of_side: [first, second],
+            of_both,
+        }
+    }
+
+    /// For each text of the `other` side, the position of its counterpart among those of `one`.
+    pub fn pair(&self, one: &[impl AsRef<str>], other: &[impl AsRef<str>]) -> Vec<Option<usize>> {
+        let (mut pairs, mut is_taken) = (vec![None; other.len()], vec![false; one.len()]);
+        let [first, second] = &self.of_side;
+        // The last pass is for a text that has a release's name by chance, on both sides.
+        for words in [[&Vec::new(); 2], [first, second], [&self.of_both; 2]] {
+            let mut free = HashMap::<_, VecDeque<_>>::new();
+            for (position, text) in one.iter().enumerate().filter(|(at, _)| !is_taken[*at]) {
+                free.entry(blanked(text.as_ref(), words[0]))
+                    .or_default()
+                    .push_back(position);
+            }
+            for (pair, text) in pairs
+                .iter_mut()
+                .zip(other)
+                .filter(|(pair, _)| pair.is_none())
+            {
+                let alike = free.get_mut(&blanked(text.as_ref(), words[1]));
+                *pair = alike
+                    .and_then(VecDeque::pop_front)
+                    .inspect(|at| is_taken[*at] = true);
+            }
+        }
+        pairs
+    }
+
+    /// Spells `other` as `one` does, wherever the names are all that differs.
+    pub fn align(&self, one: &Value, other: &mut Value) {
+        if self.of_both.is_empty() || one == other {
+            return;
+        }
+        match (one, other) {
+            (Value::String(one), Value::String(other)) => *other = self.aligned_text(one, other),
+            (Value::Object(one), Value::Object(other)) => {
+                let keys: Vec<_> = one.keys().collect();
+                let pairs = self.pair(&keys, &other.keys().collect::<Vec<_>>());
+                for ((mut key, mut value), pair) in std::mem::take(other).into_iter().zip(pairs) {
+                    if let Some(position) = pair {
+                        key.clone_from(keys[position]);
+                        self.align(&one[&key], &mut value);
+                    }
+                    other.insert(key, value);
+                }
+            }
+            (Value::Array(one), Value::Array(other)) => {
+                let name = |item: &Value| plain_text(item.get("name").unwrap_or(item));
+                let names = [one, &*other].map(|items| items.iter().map(name).collect::<Vec<_>>());
+                let pairs = self.pair(&names[0], &names[1]).into_iter().enumerate();
+                for (item, (position, pair)) in other.iter_mut().zip(pairs) {
+                    if let Some(counterpart) = one.get(pair.unwrap_or(position)) {
+                        self.align(counterpart, item);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The same for whole objects, which may have a name in base64 or in a checksum.
+    pub fn align_object(&self, one: &Value, other: &mut Value) {
+        if self.of_both.is_empty() {
+            return;
+        }
+        self.align(one, other);
+        if one["kind"] == "Secret" {
+            let decoded = |value: &Value| String::from_utf8(base64::decode(value.as_str()?)?).ok();
+            copy_where(one, other, "/data", |_, one, other| {
+                let texts = decoded(one).zip(decoded(other));
+                texts.is_some_and(|(one, other)| self.aligned_text(&one, &other) == one)
+            });
+        }
+        // A checksum covers the names too. What else differs in its source shows there.
+        let annotations = "/spec/template/metadata/annotations";
+        copy_where(one, other, annotations, |key, _, _| {
+            key.contains("checksum")
+        });
+    }
+
+    fn aligned_text(&self, one: &str, other: &str) -> String {
+        let [one, other] = [one, other].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        let lines = self.pair(&one, &other).into_iter().zip(other.iter());
+        lines
+            .map(|(pair, line)| pair.map_or(*line, |position| one[position]))
+            .collect()
+    }
+}
+
+/// Gives `other` the values of `one` in the map at `pointer`, for the keys where they are the same.
+fn copy_where(
+    one: &Value,
+    other: &mut Value,
+    pointer: &str,
+    is_same: impl Fn(&str, &Value, &Value) -> bool,
+) {
+    let map = other.pointer_mut(pointer).and_then(Value::as_object_mut);
+    for (key, value) in map.into_iter().flatten() {
+        if let Some(counterpart) = one.pointer(pointer).and_then(|map| map.get(key))
+            && is_same(key, counterpart, value)
+        {
+            value.clone_from(counterpart);
+        }
+    }
+}
+
+/// The `text` with one and the same mark in place of each of the `words`.
+fn blanked(text: &str, words: &[String]) -> String {
+    let (mut blanked, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(next) = rest.chars().next() {
+        let mut after_word = words.iter().filter_map(|word| rest.strip_prefix(word));
+        match after_word.find(|after| !after.starts_with(char::is_alphanumeric)) {
+            Some(after) if !blanked.ends_with(char::is_alphanumeric) => {
+                blanked.push('\0');
+                rest = after;
+            }
+            _ => {
+                blanked.push(next);
+                rest = &rest[next.len_utf8()..];
+            }
+        }
+    }
+    blanked
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn aligned(one: &Value, mut other: Value) -> Value {
+        let [app, web] = [("app", "test"), ("web", "test-eu")].map(|(release, namespace)| Names {
+            release,
+            namespace,
+            chart: "web",
+        });
+        Renaming::new(&app, &web).align_object(one, &mut other);
+        other
+    }
+
+    #[test]
+    fn names_are_no_difference_wherever_a_chart_puts_them() {
+        let object = |release: &str, full_name: &str, namespace: &str| {
+            let host = format!("{full_name}-db.{namespace}.svc");
+            json!({
+                "kind": "Secret",
+                "labels": {"app.kubernetes.io/name": "web", format!("{release}/tier"): release},
+                "data": {"host": base64::encode(host.as_bytes())},
+                "args": [format!("--app={release}"), format!("--peer={namespace}-eu")],
+                "spec": {"template": {"metadata": {"annotations": {"checksum/config": host.len()}}}},
+            })
+        };
+        let one = object("app", "app-web", "test");
+        assert_eq!(aligned(&one, object("web", "web", "test-eu")), one);
+    }
+
+    #[test]
+    fn every_other_difference_stays() {
+        let one = json!({
+            "file": "host: app\nmode: fast\n", "word": "apple", "both": "app:1",
+            "env": [{"name": "A", "value": "app"}],
+        });
+        let other = |name: &str| {
+            json!({
+                "file": format!("host: {name}\nmode: slow\n"), "word": "weble", "both": "web:2",
+                "env": [{"name": "NEW", "value": "new"}, {"name": "A", "value": name}],
+            })
+        };
+        assert_eq!(aligned(&one, other("web")), other("app"));
+    }
+}
