@@ -320,6 +320,7 @@
         "A",
         "selector",
         "l",
+        "allow-empty",
         "since",
         "output",
         "o",

@@ -86,8 +86,12 @@ def test_history_is_written_only_with_a_write_and_never_stands_in_its_way(sandbo
     (warning,) = app.fix(*app.grant(["get", "list"])).json["warnings"]
     assert "--no-history" in warning
 
-    edit()
-    app.fix()
+    # Helm itself needs no other rights to its records.
+    user = app.grant(["create", "update"], ["secrets"])
+    for _ in range(2):
+        edit()
+        assert app.fix(*user).json["warnings"] == []
+    assert [entry["user"] for entry in timeline(app)[1:]] == [sandbox.namespace] * 2
     app.edit(HISTORY, {"stringData": {"history": '{"version": 2}'}})
     edit()
     assert "newer" in app.fix().json["warnings"][0]

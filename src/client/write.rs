@@ -99,6 +99,18 @@ impl<'a> ObjectWriter<'a> {
             .await
     }
 
+    /// Fails as stale unless the `object` has the live `resourceVersion`.
+    pub async fn replace(self, object: &Value) -> Result<LiveObject, ApiError> {
+        self.write(
+            Method::PUT,
+            &self.path(),
+            "",
+            JSON,
+            object.to_string().into(),
+        )
+        .await
+    }
+
     /// What a forced server-side apply would make of the object. It is never sent for real.
     pub async fn dry_run_apply(self, object: &Value) -> Result<LiveObject, ApiError> {
         self.dry_run()

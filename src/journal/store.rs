@@ -103,7 +103,11 @@ pub async fn update<T: Stored>(
             .map_or_else(|| empty(&id, word), |live| live.body.clone());
         encode(driver, &release.name, &after, &mut object)?;
         let written = match &live {
-            Some(live) => writer.patch(&Patch::between(live, &object)).await,
+            Some(live) => match writer.patch(&Patch::between(live, &object)).await {
+                // Whoever may run Helm has the right to update its records, but need not have `patch`.
+                Err(error) if error.is_lack_of_rights() => writer.replace(&object).await,
+                patched => patched,
+            },
             None => writer.create(&object).await,
         };
         match written {
