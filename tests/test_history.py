@@ -38,9 +38,9 @@ def sides(changes):
 
 def test_timeline_has_every_revision_repair_and_decision_but_no_secret(sandbox, app):
     app.edit(SETTINGS, {"data": {"mode": "<b>hotfix"}})
-    app.hold("--for", "1s")
     app.edit(LOGIN, {"stringData": {"password": "second-phrase"}})
     app.accept("--only", LOGIN, "--reason", "rotated")
+    app.hold("--for", "1s")
     time.sleep(2)
     app.report("unaccept", "app", code=0)
     app.fix()
@@ -50,10 +50,10 @@ def test_timeline_has_every_revision_repair_and_decision_but_no_secret(sandbox, 
 
     entries = timeline(app, *app.grant(["get", "list"]))
     assert events(entries) == [
-        *["installed", "held", "accepted", "hold_expired", "unaccepted", "repaired"],
+        *["installed", "accepted", "held", "hold_expired", "unaccepted", "repaired"],
         *["upgraded", "upgraded", "rolled_back"],
     ]
-    _, held, _, _, _, repaired, *revisions = entries
+    _, _, held, _, _, repaired, *revisions = entries
     assert (held["user"], held["reason"]) == ("admin", "outage")
     assert sides(repaired["changes"]) == {
         "data.mode": ("<b>hotfix", "safe"),
@@ -97,6 +97,18 @@ def test_history_is_written_only_with_a_write_and_never_stands_in_its_way(sandbo
     assert "newer" in app.fix().json["warnings"][0]
     assert app.check("--extra").json["in_sync"]
     assert events(timeline(app, code=1)) == ["installed"]
+
+
+def test_revision_that_drift_caused_says_so_unless_the_user_describes_it(sandbox, app):
+    for flags in ([], ["--description", "my own"]):
+        app.edit(SETTINGS, {"data": {"mode": "hotfix"}})
+        app.upgrade(*flags)
+    descriptions = [
+        each["description"] for each in sandbox.helm("history", "app", "-o", "json").json
+    ]
+    assert descriptions[1:] == [f"Upgrade complete, after drift in {SETTINGS}", "my own"]
+    repairs = [entry for entry in timeline(app) if entry["event"] == "repaired"]
+    assert [sides(entry["changes"]) for entry in repairs] == [{"data.mode": ("hotfix", "safe")}] * 2
 
 
 def test_new_install_has_a_new_history(sandbox, app):

@@ -110,11 +110,14 @@ def test_new_install_inherits_nothing(sandbox, app):
 
 def test_decision_ends_with_the_upgrade_that_makes_it_pointless(app):
     drifted(app).accept()
-    app.upgrade("--set", "mode=other", "--keep-excused")
+    app.upgrade("--set", "unused=1")
     assert (len(journal(app)["accepted"]), app.check().json["in_sync"]) == (2, True)
 
-    app.upgrade("--set", "mode=hotfix", "--keep-excused")
+    app.upgrade("--set", "mode=other")
+    assert app.get(SETTINGS)["data"] == {"mode": "other", "size": "large"}
     assert [entry["what"]["edit"]["path"] for entry in journal(app)["accepted"]] == ["data.size"]
+    last = app.report("history", "app", code=0).json["timeline"][-1]
+    assert (last["event"], last["changes"][0]["path"]) == ("unaccepted", "data.mode")
 
 
 def test_journal_costs_no_further_request(sandbox, app):

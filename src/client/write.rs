@@ -170,15 +170,7 @@ impl<'a> ObjectWriter<'a> {
                 let mut object = object.clone();
                 object["metadata"]["resourceVersion"] =
                     live.map(LiveObject::resource_version).into();
-                writer
-                    .write(
-                        Method::PUT,
-                        &self.path(),
-                        "",
-                        JSON,
-                        object.to_string().into(),
-                    )
-                    .await
+                writer.replace(&object).await
             }
             HelmRequest::Delete | HelmRequest::Keep | HelmRequest::None => return None,
         })

@@ -1,6 +1,7 @@
 //! The one run of Helm that changes something.
 
 use super::carry::{self, Instructions};
+use super::description;
 use crate::check::{self, Detail, Revision};
 use crate::helm::RevisionMeta;
 use crate::model::Error;
@@ -30,6 +31,7 @@ pub async fn run(
             .await
             .map(|label| label.flag(number)),
     );
+    flags.extend(description::flag(observed, plan, &helm.flags));
     if plan.forces_conflicts && !helm.flags.has("--force-conflicts") {
         flags.push("--force-conflicts".into());
     }

@@ -3,6 +3,7 @@
 
 mod backups;
 mod carry;
+mod description;
 mod helm_run;
 mod steps;
 mod verify;
