@@ -42,6 +42,8 @@ mod history;
 
 mod report;
 
+mod witness;
+
 mod watch;
 
 mod ui;

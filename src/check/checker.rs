@@ -20,7 +20,7 @@ use crate::object::live::LiveObject;
 use crate::object::manager::ManagerRoles;
 use crate::object::schema::builtin;
 use crate::rules::ObjectRules;
-use crate::verdict::{self, Declaration, Excuse, ExtraJudge, Judge};
+use crate::verdict::{self, Declaration, Excuse, ExtraJudge, Judge, witnessed};
 
 /// How often an object that keeps changing is read again.
 pub const MAX_ATTEMPTS: usize = 10;
@@ -94,7 +94,7 @@ impl<'a> Checker<'a> {
             let live = self.read(object, Some(&batch)).await;
             let status = self.status(object, live).await;
             progress.advance();
-            ObjectResult::new(object, status)
+            self.result(object, status)
         };
         join_all(objects.iter().map(check)).await
     }
@@ -105,10 +105,25 @@ impl<'a> Checker<'a> {
             extra::candidates(self.session.cluster, self.desired, &self.extra_judge()).await;
         let (candidates, warning) = found.map_err(|error| Error::from(error).context("--extra"))?;
         let check =
-            async |object: &Arc<DesiredObject>| ObjectResult::new(object, self.check(object).await);
+            async |object: &Arc<DesiredObject>| self.result(object, self.check(object).await);
         let mut results = join_all(candidates.iter().map(check)).await;
         results.retain(ObjectResult::is_notable);
         Ok((results, warning))
+    }
+
+    fn result(self, object: &Arc<DesiredObject>, status: ObjectStatus) -> ObjectResult {
+        let edits = &self.desired.witnessed;
+        let user = match &status {
+            ObjectStatus::Missing | ObjectStatus::Terminating(_) => {
+                witnessed::deleter(edits, object.id(), self.desired.upgraded_at)
+            }
+            ObjectStatus::Extra(live, _) => witnessed::creator(edits, live),
+            _ => None,
+        };
+        ObjectResult {
+            user: user.map(str::to_owned),
+            ..ObjectResult::new(object, status)
+        }
     }
 
     /// Reads the object anew.
@@ -262,6 +277,7 @@ impl<'a> Checker<'a> {
             roles: self.roles(),
             added: self.session.policy.added,
             changed: self.session.policy.changed,
+            witnessed: &self.desired.witnessed,
             declaration: match (&self.desired.release, &object.origin) {
                 _ if self.is_rendered_only => Declaration::Rendered,
                 (None, _) | (_, Origin::CrdsFolder) => Declaration::Plain,

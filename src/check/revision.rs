@@ -117,7 +117,11 @@ impl Parsed {
         };
         // A new install under an old name inherits nothing.
         if let Some(journal) = journal.filter(|journal| journal.installed == desired.installed_at) {
+            desired.witnessed = journal.witnessed.in_effect();
             desired.accepted = journal.into_rules(desired.upgraded_at);
+        }
+        if let Some(edits) = &session.witnessed {
+            desired.witnessed.clone_from(edits);
         }
         Revision {
             record,

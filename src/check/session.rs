@@ -9,6 +9,7 @@ use crate::live::Cluster;
 use crate::model::{Code, DesiredObject, DesiredState, Error, Progress, ReleaseResult};
 use crate::object::ReleaseId;
 use crate::rules::{Rules, Scope};
+use crate::verdict::witnessed::WitnessedEdit;
 use crate::verdict::{AddedBy, ChangedBy};
 
 /// What counts as drift, and what may be done to find out.
@@ -43,6 +44,8 @@ pub struct Session<'a> {
     pub recorder: Recorder,
     /// A watch knows which objects have not changed since they were in sync. Those are not read.
     pub is_unchanged: &'a dyn Fn(&DesiredObject) -> bool,
+    /// The edits of the one release that a watch checks, if its own witness knows them.
+    pub witnessed: Option<Vec<WitnessedEdit>>,
 }
 
 impl<'a> Session<'a> {
@@ -59,6 +62,7 @@ impl<'a> Session<'a> {
             progress,
             recorder: Recorder::default(),
             is_unchanged: &|_| false,
+            witnessed: None,
         }
     }
 
@@ -109,6 +113,23 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Otherwise a later deletion that no witness sees would have the name of this one.
+    async fn undo_witnessed_deletions(&self, install: (&ReleaseId, &str), result: &ReleaseResult) {
+        let objects = result.objects.iter();
+        let repaired = objects.filter(|one| one.user.is_some() && one.outcome.is_repaired());
+        let repaired: Vec<_> = repaired.map(|one| one.id().key()).collect();
+        let undo = |journal: &mut Journal| {
+            let edits = journal.witnessed.edits.iter_mut();
+            let undone = edits.filter(|edit| repaired.contains(&edit.object()));
+            undone.for_each(WitnessedEdit::mark_undone);
+            Ok(())
+        };
+        if !repaired.is_empty() {
+            // The history takes the same right, and its failure is the warning.
+            let _ = journal::update(self.cluster, &self.storage, install, false, undo).await;
+        }
+    }
+
     /// Adds what the run has done to the release's history. A failure to do so is a warning.
     pub async fn record(&self, result: &mut ReleaseResult) {
         if !self.policy.keeps_history {
@@ -135,6 +156,7 @@ impl<'a> Session<'a> {
             Ok(())
         };
         let install = (&release, installed.as_str());
+        Box::pin(self.undo_witnessed_deletions(install, result)).await;
         let updating = journal::update(self.cluster, &self.storage, install, false, append);
         if let Err(error) = Box::pin(updating).await {
             let error = error.with_hint("--no-history does without it");

@@ -12,7 +12,7 @@ pub use self::format::{Entry, Journal, Subject};
 pub use self::history::{Deed, DriftKind, HistoryEntry, HistoryLog, RecordedChange};
 pub use self::recording::{Draft, Recorder, Target};
 pub use self::store::{read, update};
-pub use self::witnessed::{Operation, WitnessedEdit};
+pub use crate::verdict::witnessed::{Operation, WitnessedEdit};
 
 #[cfg(test)]
 mod tests;

@@ -171,16 +171,20 @@ fn the_history_drops_its_oldest_entries_and_keeps_those_of_a_later_version() {
 
 #[test]
 fn a_flood_of_edits_to_one_field_does_not_push_out_an_edit_that_still_stands() {
-    let mut witnessed = WitnessedEdits::default();
-    for second in 0..60 {
-        let path = if second == 0 { "data.a" } else { "data.b" };
+    let edit = |second: u32, path: &str| {
+        let at = format!("2026-01-01T00:00:{second:02}Z");
         let edit = json!({
-            "at": format!("2026-01-01T00:00:{second:02}Z"), "user": "x".repeat(1000),
+            "at": at, "seen_until": at, "user": "x".repeat(1000),
             "operation": "update", "group": "", "kind": "ConfigMap", "name": "settings",
             "fields": [{"path": path, "value": "0"}],
         });
-        witnessed.add(serde_json::from_value(edit).unwrap());
+        serde_json::from_value(edit).unwrap()
+    };
+    let mut witnessed = WitnessedEdits::default();
+    for second in 1..60 {
+        witnessed.set_in_effect(&[edit(0, "data.a"), edit(second, "data.b")]);
     }
+    assert_eq!(witnessed.in_effect().len(), 2);
     assert_eq!(witnessed.edits[0].fields[0].path, "data.a");
     assert_eq!((witnessed.edits.len(), witnessed.dropped), (28, 32));
 }

@@ -24,7 +24,7 @@ impl Comparison {
         let gone = |finding: &Finding| self.removed_struct(declared, &finding.difference);
         let is_alike = |a: &&Finding, b: &&Finding| {
             gone(a).is_some_and(|path| gone(b) == Some(path))
-                && a.protection == b.protection
+                && (&a.protection, &a.user) == (&b.protection, &b.user)
                 && belong_together(a, b)
         };
         let mut changes = Vec::new();

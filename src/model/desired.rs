@@ -13,6 +13,7 @@ use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity, ObjectKey, ReleaseId};
 use crate::patch::authorship::Authors;
 use crate::rules::Rules;
+use crate::verdict::witnessed::WitnessedEdit;
 use crate::verdict::{HookKind, HookRun};
 
 #[derive(Debug, Default)]
@@ -27,6 +28,8 @@ pub struct DesiredState {
     pub other_secrets: Vec<Declared>,
     /// What the release's journal accepts.
     pub accepted: Rules,
+    /// The edits that a witness saw, and that are in effect.
+    pub witnessed: Vec<WitnessedEdit>,
     /// Helm's `first_deployed`, which is the same in every revision of one install.
     pub installed_at: String,
     /// When Helm began this revision, unless it is the first.

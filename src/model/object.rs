@@ -22,6 +22,8 @@ pub struct ObjectResult {
     /// As it was found. A repair leaves this, and fills in `outcome`.
     pub status: ObjectStatus,
     pub outcome: Outcome,
+    /// Who a witness saw delete it, or create it if it is extra.
+    pub user: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -270,6 +272,7 @@ impl ObjectResult {
             desired: Arc::clone(desired),
             status,
             outcome: Outcome::default(),
+            user: None,
         }
     }
 

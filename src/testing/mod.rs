@@ -259,6 +259,7 @@ impl Fixture {
             roles: self.roles(),
             added: self.added,
             changed: self.changed,
+            witnessed: &[],
             declaration: match self.release {
                 _ if self.is_rendered_only => Declaration::Rendered,
                 Some(_) => Declaration::Installed,

@@ -23,6 +23,8 @@ pub struct Finding {
     pub difference: Difference,
     pub by: Option<String>,
     pub at: Option<String>,
+    /// Who a witness saw make it.
+    pub user: Option<String>,
     /// That of `by`, unless the value is known not to be its doing.
     pub role: Option<Role>,
     /// It is probably the server's doing, so it is drift only if a dry run shows otherwise.

@@ -9,6 +9,7 @@ use super::delegation::{Delegation, KnownRows};
 use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode, Finding, Pending, Verdict};
 use super::implied::ImpliedDefaults;
+use super::witnessed::{Attribution, WitnessedEdit};
 use super::{excuses, history, holding, hooks, injection, reencoding};
 use crate::compare::{Additions, Difference, DifferenceKind, Significance, compare};
 use crate::object::Declared;
@@ -37,6 +38,7 @@ pub struct Judge<'a> {
     pub added: AddedBy,
     pub changed: ChangedBy,
     pub declaration: Declaration,
+    pub witnessed: &'a [WitnessedEdit],
 }
 
 /// What the object alone tells about one difference.
@@ -71,12 +73,17 @@ impl Judge<'_> {
         } else {
             Additions::All
         };
+        let attribution = Attribution::new(self.witnessed, self.declared, live, &ownership);
         let rows = LazyCell::new(|| KnownRows::of(&self.declared.id));
         let holds = LazyCell::new(|| Holds::in_force(live));
         let (mut verdict, mut implied) = (Verdict::default(), ImpliedDefaults::default());
         // Returns whether the difference is drift.
         let mut take = |difference: &Difference, lists_excuse: bool| {
-            let evidence = Evidence::new(self.declared, live, &ownership, difference);
+            let mut evidence = Evidence::new(self.declared, live, &ownership, difference);
+            let user = attribution.user_of(difference);
+            if let Some(user) = user {
+                evidence.credit_to(user, self.roles);
+            }
             let ruling = match classify(&evidence, self.declaration, self.added) {
                 Class::Normal => Class::Normal.into(),
                 Class::Excused(_) if holding::is_held(&evidence, &holds) => Class::Drift.into(),
@@ -86,7 +93,7 @@ impl Judge<'_> {
             implied.note(&evidence, &ruling.class);
             match ruling.class {
                 Class::Drift | Class::NeedsDryRun => {
-                    verdict.drift.push(finding(&evidence, ruling));
+                    verdict.drift.push(finding(&evidence, ruling, user));
                     return true;
                 }
                 Class::Excused(excuse) if lists_excuse => {
@@ -220,12 +227,13 @@ impl Judge<'_> {
     }
 }
 
-fn finding(evidence: &Evidence<'_>, ruling: Ruling) -> Finding {
+fn finding(evidence: &Evidence<'_>, ruling: Ruling, user: Option<&str>) -> Finding {
     let author = evidence.author();
     Finding {
         difference: evidence.difference.without_inner(),
         by: author.map(|author| author.name().to_owned()),
         at: author.and_then(|author| author.entry.time.clone()),
+        user: user.map(str::to_owned),
         role: author
             .filter(|_| !ruling.is_author_hidden)
             .map(|author| author.role),

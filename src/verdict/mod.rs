@@ -18,6 +18,7 @@ mod implied;
 mod injection;
 mod judge;
 mod reencoding;
+pub mod witnessed;
 
 pub use self::autoscaling::{AUTOSCALERS, Autoscaler};
 pub use self::class::{AddedBy, Declaration};

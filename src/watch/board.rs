@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::fingerprint::hash;
 use crate::helm::RevisionMeta;
 use crate::model::{Code, Error, State};
+use crate::object::hash;
 use crate::report::overview::{ClusterName, Outage, Overview, WatchedRelease};
 use crate::report::{Counters, Event, EventKind, Object, Release};
 
@@ -331,6 +331,7 @@ fn what_is_wrong(release: &Release) -> u64 {
                 change.desired,
                 change.live,
                 change.hold,
+                change.user,
                 change.at.as_ref().filter(|_| change.masked)
             ])
         });
@@ -338,6 +339,7 @@ fn what_is_wrong(release: &Release) -> u64 {
             object.id,
             object.state,
             object.hold,
+            object.user,
             object.reason.as_ref().map(|why| why.code),
             changes.collect::<Vec<_>>()
         ])

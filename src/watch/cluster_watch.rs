@@ -1,7 +1,8 @@
 //! The watch of one cluster: takes in what changes, and carries out each tracker's next step.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -11,16 +12,18 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::board::{Phase, ReleaseKey};
-use super::footprint::{ObjectKey, Source};
+use super::footprint::{ObjectHash, Source};
 use super::job::{self, JobResult, Watched};
 use super::options::{CurrentPolicy, WatchOptions};
 use super::publisher::Publisher;
 use super::slots::Slots;
 use super::sources::{JournalVersion, Message, Sources};
 use super::tracker::{Allowed, Coverage, Coverages, MAX_PENDING, NextStep, Record, Task, Tracker};
+use super::witnessing::settle_doubts;
 use crate::client::POLL_INTERVAL;
 use crate::live::Cluster;
 use crate::model::{Code, Error};
+use crate::witness::{Doubt, Witness};
 
 /// What is known of the cluster's APIs is used for this long. No WATCH tells of a new CRD, whose
 /// objects may excuse what would be drift.
@@ -37,6 +40,7 @@ pub struct ClusterWatch<'a> {
     pub options: &'a WatchOptions,
     pub publisher: &'a Publisher<'a>,
     pub policy: watch::Receiver<CurrentPolicy>,
+    pub witness: Option<&'a Arc<Witness>>,
 }
 
 struct Running<'a> {
@@ -49,7 +53,7 @@ struct Running<'a> {
     absent: BTreeSet<&'a str>,
     /// When objects last changed, back to the start of the oldest check that is under way. A check
     /// may find that its release depends on them.
-    recent_changes: HashMap<ObjectKey, Instant>,
+    recent_changes: HashMap<ObjectHash, Instant>,
     /// Every release has had its first verdict.
     is_read: bool,
     /// Why nothing more is done in this cluster.
@@ -62,7 +66,7 @@ struct Running<'a> {
 impl ClusterWatch<'_> {
     /// Ends when the run is cancelled. Fails if the only cluster refuses the user from the start,
     /// or is replaced by another.
-    pub async fn run(self) -> Result<(), Error> {
+    pub async fn run(self, doubts: Option<mpsc::Receiver<Doubt>>) -> Result<(), Error> {
         let (cluster, options, began) = (self.cluster, self.options, Instant::now());
         cluster.client().follow_authority_rotation();
         let (sender, mut messages) = mpsc::unbounded_channel();
@@ -70,8 +74,10 @@ impl ClusterWatch<'_> {
             resource: options.driver.resource(),
             namespace: self.namespace().map(str::to_owned),
         };
+        let witness = self.witness;
+        let mut settling = pin!(settle_doubts(witness.zip(doubts), cluster, sender.clone()));
         let mut running = Running {
-            sources: Sources::new(cluster.client(), records, sender),
+            sources: Sources::new(cluster.client(), records, witness.cloned(), sender),
             watch: self,
             trackers: BTreeMap::new(),
             journals: BTreeMap::new(),
@@ -87,7 +93,7 @@ impl ClusterWatch<'_> {
         loop {
             let (tasks, wake_at) = running.advance()?;
             for (key, task) in tasks {
-                let policy = Rc::clone(&running.watch.policy.borrow().policy);
+                let policy = running.watch.policy.borrow().clone();
                 let watched = Watched {
                     sources: running.sources.settled(),
                     refusals: running.sources.refusals(),
@@ -100,7 +106,8 @@ impl ClusterWatch<'_> {
                     Instant::now()
                 };
                 jobs.push(Box::pin(async move {
-                    let result = job::run(cluster, options, policy, &task, watched).await;
+                    let witness = witness.map(Arc::as_ref);
+                    let result = job::run(cluster, options, &policy, witness, &task, watched).await;
                     (key, task, reads_since, result)
                 }));
             }
@@ -109,6 +116,7 @@ impl ClusterWatch<'_> {
                 _ = cluster.client().cancellation().cancelled() => break,
                 Some((key, task, since, result)) = jobs.next() => running.finish(&key, &task, since, result),
                 Some(message) = messages.recv() => running.receive(message),
+                () = &mut settling => {}
                 () = running.watch.publisher.has_become_ready.notified() => {}
                 Ok(()) = running.watch.policy.changed() => running.survey_again(|_| true),
                 () = tokio::time::sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
@@ -209,6 +217,9 @@ impl<'a> Running<'a> {
                         publisher.change(|board| {
                             board.remove(key, "is uninstalled, or no longer selected");
                         });
+                    }
+                    if let Some(witness) = watch.witness {
+                        witness.forget(&(key.namespace.clone(), key.name.clone()));
                     }
                     self.has_unneeded_sources = true;
                 }
@@ -332,6 +343,16 @@ impl<'a> Running<'a> {
                 let (key, version) = self.key_of_journal(journal);
                 self.set_journal(key, version, now);
             }
+            Message::Witnessed((namespace, name)) => {
+                let key = ReleaseKey {
+                    cluster: self.watch.index,
+                    namespace,
+                    name,
+                };
+                if let Some(tracker) = self.trackers.get_mut(&key) {
+                    tracker.suspect_everything(now);
+                }
+            }
             Message::RecordApplied(record) => {
                 self.edit_records(self.key_of(&record), now, |records| {
                     records.retain(|other| other.name != record.name);
@@ -454,10 +475,13 @@ impl<'a> Running<'a> {
     }
 
     fn edit_records(&mut self, key: ReleaseKey, at: Instant, edit: impl FnOnce(&mut Vec<Record>)) {
-        let tracker = self.trackers.entry(key).or_default();
-        // A new revision may have brought new CRDs.
+        let tracker = self.trackers.entry(key.clone()).or_default();
         if tracker.edit_records(at, edit) {
+            // A new revision may have brought new CRDs.
             self.watch.cluster.invalidate();
+            if let Some(witness) = self.watch.witness {
+                witness.mute(&(key.namespace, key.name));
+            }
         }
         self.has_unneeded_sources |= tracker.newest().is_none();
     }
@@ -493,6 +517,7 @@ impl<'a> Running<'a> {
             return;
         };
         tracker.secrets = job.secrets;
+        tracker.next_save = job.next_save;
         let is_repair = !task.to_repair.is_empty();
         let has_failed_anew = is_repair && {
             let tried = &task.to_repair & &job.observation.repairable;

@@ -1,11 +1,9 @@
 //! Tells a change that a check could notice from an update of the status. No I/O.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use serde_json::Value;
 
 use crate::object::schema::builtin::Resource;
-use crate::object::{as_map, group_of};
+use crate::object::{as_map, group_of, hash};
 
 /// The resources without a `status`, by group and plural, where `*` is all of a group.
 const WITHOUT_STATUS: &[(&str, &str)] = &[
@@ -98,10 +96,4 @@ impl ChangeSignal {
         }
         hash(&object)
     }
-}
-
-pub fn hash(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::fingerprint::hash;
 use crate::model::DesiredObject;
+use crate::object::hash;
 use crate::object::schema::builtin::Resource;
 
 /// What one WATCH covers.
@@ -17,16 +17,16 @@ pub struct Source {
 /// Names an object, or all those of one resource in a namespace. A hash keeps memory small, and the
 /// worst that a collision could cost is a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ObjectKey(u64);
+pub struct ObjectHash(u64);
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub sources: HashSet<Source>,
     /// The declared objects, and the lists that were consulted, such as that of the autoscalers.
-    pub keys: HashSet<ObjectKey>,
+    pub keys: HashSet<ObjectHash>,
 }
 
-impl ObjectKey {
+impl ObjectHash {
     pub fn of(resource: &Resource, namespace: Option<&str>, name: Option<&str>) -> Self {
         Self(hash(&(
             &resource.api_version,
@@ -74,7 +74,7 @@ impl Footprint {
         let mut add = |resource: &Resource, namespace: Option<&str>, name| {
             footprint
                 .keys
-                .insert(ObjectKey::of(resource, namespace, name));
+                .insert(ObjectHash::of(resource, namespace, name));
             footprint
                 .sources
                 .insert(Source::of(resource, namespace, is_cluster_wide));

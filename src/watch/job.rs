@@ -8,22 +8,24 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use tokio::time::Instant;
 
-use super::fingerprint::hash;
-use super::footprint::{Footprint, ObjectKey, Source};
-use super::options::WatchOptions;
+use super::footprint::{Footprint, ObjectHash, Source};
+use super::options::{CurrentPolicy, WatchOptions};
 use super::repair_schedule::{Edit, MAX_REPAIRS, Place};
 use super::tracker::{Observation, Task};
-use crate::check::{self, Checked, Checker, Policy, Session};
+use super::witnessing::WitnessedCheck;
+use crate::check::{self, Checked, Checker, Session};
 use crate::live::Cluster;
 use crate::model::{
     Action, Code, Decision, DesiredObject, Error, ObjectResult, ObjectStatus, Outcome, Progress,
     State,
 };
+use crate::object::hash;
 use crate::object::manager::Role;
 use crate::object::secrets::SecretValues;
 use crate::repair::{DriftSelection, RepairOptions, repair_release};
 use crate::report::{Collector, Goal, Release};
 use crate::verdict::Finding;
+use crate::witness::Witness;
 
 pub struct JobResult {
     pub release: Release,
@@ -33,6 +35,7 @@ pub struct JobResult {
     /// Those that got another value before their repair.
     pub rewritten: HashSet<Edit>,
     pub secrets: SecretValues,
+    pub next_save: Option<Instant>,
 }
 
 /// What was being watched when a job began.
@@ -49,7 +52,8 @@ pub struct Watched {
 pub async fn run(
     cluster: &Cluster,
     options: &WatchOptions,
-    policy: Rc<Policy>,
+    policy: &CurrentPolicy,
+    witness: Option<&Witness>,
     task: &Task,
     watched: Watched,
 ) -> Option<JobResult> {
@@ -60,7 +64,7 @@ pub async fn run(
     };
     let (progress, has_skipped) = (Progress::default(), Cell::new(false));
     let needs_no_reading = |object: &DesiredObject| {
-        let Some((resource, key)) = object.resource().zip(ObjectKey::of_object(object)) else {
+        let Some((resource, key)) = object.resource().zip(ObjectHash::of_object(object)) else {
             return false;
         };
         // The verdict on an object that is not watched yet would not count, and a shared listing
@@ -77,9 +81,11 @@ pub async fn run(
         let suspects = task.suspects.as_ref();
         !object.id().is_secret() && suspects.is_some_and(|suspects| !suspects.contains(&key))
     };
+    let witnessed = witness.map(|witness| WitnessedCheck::begin(witness, options, policy, task));
     let session = Session {
         is_unchanged: &needs_no_reading,
-        ..Session::new(&cluster, options.driver, &policy, &progress)
+        witnessed: witnessed.as_ref().and_then(WitnessedCheck::edits),
+        ..Session::new(&cluster, options.driver, &policy.policy, &progress)
     };
     if watched.shares_listings && options.selection.labels.is_none() {
         session
@@ -107,13 +113,35 @@ pub async fn run(
     checked.error = checked.error.or(refusal);
     let was_watched = !has_skipped.get() && footprint.sources.is_subset(&watched.sources);
     let observation = observe(&checked, footprint, was_watched);
-    let mut collector = Collector::new(options.shows_secrets);
     if let Some(fix) = &options.fix
         && is_repair
         && checked.error.is_none()
     {
-        collector.set_goal(Goal::Chosen);
         Box::pin(repair(&session, &mut checked, &task.to_repair, &fix.repair)).await;
+    }
+    let mut job = conclude(&session, &mut checked, observation, options, task).await?;
+    // A repair is followed by a check.
+    if let Some(witnessed) = witnessed.filter(|_| !is_repair) {
+        let saving = Box::pin(witnessed.finish(&session, &mut checked)).await;
+        job.warnings.extend(saving.warning);
+        job.next_save = saving.next;
+        let retry_at = saving.next.filter(|_| saving.is_unfinished);
+        job.observation.check_at = retry_at.into_iter().chain(job.observation.check_at).min();
+    }
+    Some(job)
+}
+
+/// The result of a check, and of its repair if it had one.
+async fn conclude(
+    session: &Session<'_>,
+    checked: &mut Checked,
+    observation: Observation,
+    options: &WatchOptions,
+    task: &Task,
+) -> Option<JobResult> {
+    let mut collector = Collector::new(options.shows_secrets);
+    if !task.to_repair.is_empty() && checked.error.is_none() {
+        collector.set_goal(Goal::Chosen);
     }
     let reverted = checked.objects.iter().flat_map(reverted_edits).collect();
     let rewritten = checked.objects.iter().flat_map(rewritten_edits).collect();
@@ -126,7 +154,7 @@ pub async fn run(
             object.outcome = Outcome::blocked(error);
         }
     }
-    let mut result = checked.finish(&session).await;
+    let mut result = checked.finish(session).await;
     let live = result
         .objects
         .iter()
@@ -145,6 +173,7 @@ pub async fn run(
         reverted,
         rewritten,
         secrets: result.secrets,
+        next_save: task.next_save,
     })
 }
 
@@ -184,7 +213,7 @@ fn observe(checked: &Checked, footprint: Footprint, was_watched: bool) -> Observ
         was_watched,
         notable: objects()
             .filter(|object| object.is_notable())
-            .filter_map(|object| ObjectKey::of_object(&object.desired))
+            .filter_map(|object| ObjectHash::of_object(&object.desired))
             .collect(),
         repairable: match checked.error {
             None => objects().flat_map(repairable_edits).collect(),
@@ -194,7 +223,7 @@ fn observe(checked: &Checked, footprint: Footprint, was_watched: bool) -> Observ
             || objects().any(|object| {
                 object.status.state() == State::Unknown || object.desired.resource().is_none()
             }),
-        first_expiry: ends
+        check_at: ends
             .map(|until| until.0)
             .chain(checked.desired.accepted.next_expiry())
             .min()

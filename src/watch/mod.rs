@@ -20,9 +20,12 @@ mod server;
 mod slots;
 mod sources;
 mod tracker;
+mod witnessing;
 
 pub use self::notice::NoticeFormat;
-pub use self::options::{Console, CurrentPolicy, FixOptions, Notifier, WatchOptions};
+pub use self::options::{
+    Console, CurrentPolicy, FixOptions, Notifier, WatchOptions, WitnessOptions,
+};
 pub use self::run::watch;
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::notice::NoticeFormat;
@@ -11,6 +11,7 @@ use crate::client::{ConnectionSettings, Webhook};
 use crate::helm::Driver;
 use crate::repair::RepairOptions;
 use crate::report::Event;
+use crate::witness::CertificateFiles;
 
 pub struct WatchOptions {
     pub connection: ConnectionSettings,
@@ -24,6 +25,12 @@ pub struct WatchOptions {
     pub ui: Option<SocketAddr>,
     pub notifier: Option<Notifier>,
     pub records_events: bool,
+    pub witness: Option<WitnessOptions>,
+}
+
+pub struct WitnessOptions {
+    pub address: SocketAddr,
+    pub certificate: CertificateFiles,
 }
 
 /// Where notices go, and what they say.
@@ -42,7 +49,7 @@ pub struct FixOptions {
 /// It follows the rules files.
 #[derive(Clone)]
 pub struct CurrentPolicy {
-    pub policy: Rc<Policy>,
+    pub policy: Arc<Policy>,
     /// Why a rules file that has changed cannot be used. Somebody may be trying to protect an edit
     /// with it, so nothing is repaired meanwhile.
     pub error: Option<String>,

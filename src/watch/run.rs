@@ -21,6 +21,7 @@ use crate::live::Cluster;
 use crate::model::Error;
 use crate::report::overview::ClusterName;
 use crate::report::{Event, Invocation};
+use crate::witness::{self, Doubt, Witness};
 
 /// Once one cluster has been read, `ready` waits this long for the others.
 const WAIT_FOR_OTHER_CLUSTERS: Duration = Duration::from_secs(5);
@@ -46,16 +47,9 @@ pub async fn watch(
         is_one_of_many: target.name.is_some(),
     });
     let board = SharedBoard::new(Board::new(clusters));
-    let mut servers = JoinSet::new();
-    for (address, site) in [
-        (options.listen, Site::Metrics),
-        (options.ui, Site::Page(Arc::new(invocation))),
-    ] {
-        if let Some(address) = address {
-            let listener = server::bind(address, &site, console).await?;
-            servers.spawn(server::serve(listener, site, board.clone()));
-        }
-    }
+    let (witness, doubts) = options.witness.as_ref().map(|_| Witness::new()).unzip();
+    let _servers = start_servers(options, &board, invocation, witness.as_ref(), console).await?;
+    let doubts = RefCell::new(doubts);
     let (notice_sender, notices) = mpsc::unbounded_channel();
     let (recorders, events): (Vec<_>, Vec<_>) = targets
         .iter()
@@ -79,6 +73,8 @@ pub async fn watch(
         policy,
         publisher: &publisher,
         cancellation,
+        witness: witness.as_ref(),
+        doubts: &doubts,
     };
     let clusters = targets.into_iter().zip(events).enumerate();
     let clusters = try_join_all(
@@ -105,6 +101,35 @@ pub async fn watch(
         let _ = tokio::time::timeout(LAST_NOTICES_TIMEOUT, notifying).await;
     }
     outcome
+}
+
+/// They serve until the set is dropped.
+async fn start_servers(
+    options: &WatchOptions,
+    board: &SharedBoard,
+    invocation: Invocation,
+    witness: Option<&Arc<Witness>>,
+    console: &dyn Console,
+) -> Result<JoinSet<()>, Error> {
+    let mut servers = JoinSet::new();
+    if let Some(address) = options.listen {
+        let (listener, address) = server::bind(address).await?;
+        console.note(&format!("the metrics are at http://{address}/metrics"));
+        servers.spawn(server::serve(listener, Site::Metrics, board.clone()));
+    }
+    if let Some(address) = options.ui {
+        let (listener, address) = server::bind(address).await?;
+        console.note(&format!("the report is at http://{address}/"));
+        let site = Site::Page(Arc::new(invocation));
+        servers.spawn(server::serve(listener, site, board.clone()));
+    }
+    if let Some((options, witness)) = options.witness.as_ref().zip(witness) {
+        let tls = options.certificate.server_config()?;
+        let (listener, address) = server::bind(options.address).await?;
+        console.note(&format!("the witness is at https://{address}/witness"));
+        servers.spawn(witness::serve(listener, tls, Arc::clone(witness)));
+    }
+    Ok(servers)
 }
 
 async fn become_ready(publisher: &Publisher<'_>) {
@@ -135,6 +160,9 @@ struct Shared<'a> {
     policy: &'a watch::Receiver<CurrentPolicy>,
     publisher: &'a Publisher<'a>,
     cancellation: &'a Cancellation,
+    /// A watch with a witness has only one cluster, which takes its `doubts`.
+    witness: Option<&'a Arc<Witness>>,
+    doubts: &'a RefCell<Option<mpsc::Receiver<Doubt>>>,
 }
 
 impl Shared<'_> {
@@ -155,6 +183,7 @@ impl Shared<'_> {
             options: self.options,
             publisher: self.publisher,
             policy: self.policy.clone(),
+            witness: self.witness,
         };
         let record = async {
             kubernetes_events::record_all(
@@ -167,7 +196,7 @@ impl Shared<'_> {
             std::future::pending().await
         };
         tokio::select! {
-            outcome = Box::pin(watch.run()) => outcome,
+            outcome = Box::pin(watch.run(self.doubts.take())) => outcome,
             never = record => never,
         }
     }

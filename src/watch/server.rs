@@ -21,7 +21,6 @@ use jiff::Timestamp;
 use tokio::net::TcpListener;
 
 use super::board::SharedBoard;
-use super::options::Console;
 use crate::model::{Code, Error};
 use crate::report::overview::Overview;
 use crate::report::{self, Format, Invocation, RenderContext};
@@ -41,11 +40,8 @@ pub enum Site {
 /// A content type and a body, or the status of an answer that says no more.
 type Content = Result<(&'static str, String), StatusCode>;
 
-pub async fn bind(
-    address: SocketAddr,
-    site: &Site,
-    console: &dyn Console,
-) -> Result<TcpListener, Error> {
+/// Returns the address too, since the kernel picks a port for 0.
+pub async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
     let failed = |cause| {
         Error::new(
             Code::Configuration,
@@ -54,11 +50,7 @@ pub async fn bind(
     };
     let listener = TcpListener::bind(address).await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
-    console.note(&match site {
-        Site::Metrics => format!("the metrics are at http://{address}/metrics"),
-        Site::Page(_) => format!("the report is at http://{address}/"),
-    });
-    Ok(listener)
+    Ok((listener, address))
 }
 
 pub async fn serve(listener: TcpListener, site: Site, board: SharedBoard) {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::mem::take;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -11,11 +12,12 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
 
 use super::fingerprint::ChangeSignal;
-use super::footprint::{ObjectKey, Source};
+use super::footprint::{ObjectHash, Source};
 use super::tracker::{Coverage, Record};
 use crate::client::{ApiError, Client, Metadata, WatchEvent, WatchHandle, WatchRequest, Watcher};
 use crate::helm::{RECORDS, RevisionMeta, journal_release};
 use crate::model::Error;
+use crate::witness::{ReleaseName, Successor, Witness, version_hash};
 
 /// A WATCH that is back within this time has missed nothing that its new LIST does not show.
 const GRACE: Duration = Duration::from_secs(6);
@@ -29,7 +31,9 @@ pub enum Message {
     RecordApplied(Record),
     RecordDeleted(Record),
     /// The key of an object, and that of the list which it is in.
-    Changed([ObjectKey; 2]),
+    Changed([ObjectHash; 2]),
+    /// The witness has learned who made an edit.
+    Witnessed(ReleaseName),
     /// `None` stands for Helm's records.
     Health(Option<Source>, Result<(), ApiError>),
     /// The plural of a resource that is polled, and the reason.
@@ -46,6 +50,7 @@ pub struct JournalVersion {
 
 pub struct Sources {
     watcher: Watcher,
+    witness: Option<Arc<Witness>>,
     messages: UnboundedSender<Message>,
     records: Watched,
     objects: HashMap<Source, Watched>,
@@ -75,7 +80,12 @@ enum Health {
 
 impl Sources {
     /// Begins to watch Helm's `records`.
-    pub fn new(client: &Client, records: Source, messages: UnboundedSender<Message>) -> Self {
+    pub fn new(
+        client: &Client,
+        records: Source,
+        witness: Option<Arc<Witness>>,
+        messages: UnboundedSender<Message>,
+    ) -> Self {
         let mut watcher = Watcher::new(client);
         let follow = follow_records(records.resource.plural.clone(), messages.clone());
         let request = WatchRequest {
@@ -87,6 +97,7 @@ impl Sources {
         let records = Watched::new(watcher.start(request, follow));
         Self {
             watcher,
+            witness,
             messages,
             records,
             objects: HashMap::new(),
@@ -104,7 +115,8 @@ impl Sources {
             label_selector: "",
             is_metadata_only: ChangeSignal::of(&source.resource) != ChangeSignal::Content,
         };
-        let (mut changes, messages) = (Changes::new(source.clone()), self.messages.clone());
+        let mut changes = Changes::new(source.clone(), self.witness.clone());
+        let messages = self.messages.clone();
         let handle = self.watcher.start(request, move |event| {
             for message in changes.follow(event) {
                 let _ = messages.send(message);
@@ -327,18 +339,27 @@ fn message_about(object: &Value, exists: bool) -> Option<Message> {
 pub struct Changes {
     source: Source,
     signal: ChangeSignal,
+    witness: Option<Arc<Witness>>,
     /// `None` before the first LIST has ended, when nothing relies on this source yet.
     known: Option<Fingerprints>,
     listed: Fingerprints,
 }
 
-type Fingerprints = HashMap<[ObjectKey; 2], u64>;
+type Fingerprints = HashMap<[ObjectHash; 2], Fingerprint>;
+
+#[derive(Clone, Copy)]
+struct Fingerprint {
+    /// Of all that a check could notice.
+    content: u64,
+    version: u64,
+}
 
 impl Changes {
-    pub fn new(source: Source) -> Self {
+    pub fn new(source: Source, witness: Option<Arc<Witness>>) -> Self {
         Self {
             signal: ChangeSignal::of(&source.resource),
             source,
+            witness,
             known: None,
             listed: Fingerprints::new(),
         }
@@ -346,6 +367,7 @@ impl Changes {
 
     pub fn follow(&mut self, event: WatchEvent) -> Vec<Message> {
         let health = |outcome| vec![Message::Health(Some(self.source.clone()), outcome)];
+        let content = |fingerprint: Option<&Fingerprint>| Some(fingerprint?.content);
         let changed: Vec<_> = match event {
             WatchEvent::Established => return health(Ok(())),
             WatchEvent::Failed(error) => return health(Err(error)),
@@ -361,7 +383,7 @@ impl Changes {
             }
             WatchEvent::Listed(object) => {
                 self.listed
-                    .insert(self.keys(&object), self.signal.fingerprint(object));
+                    .insert(self.keys(&object), self.fingerprint(object));
                 Vec::new()
             }
             WatchEvent::ListEnded => {
@@ -370,28 +392,54 @@ impl Changes {
                 let changed = old
                     .keys()
                     .chain(new.keys())
-                    .filter(|keys| old.get(*keys) != new.get(*keys));
+                    .filter(|keys| content(old.get(*keys)) != content(new.get(*keys)));
                 let changed = changed.copied().collect();
                 self.known = Some(new);
                 changed
             }
             WatchEvent::Applied(object) => {
-                let (keys, new) = (self.keys(&object), self.signal.fingerprint(object));
+                let metadata = self.witness.as_ref().map(|_| object["metadata"].clone());
+                let (keys, new) = (self.keys(&object), self.fingerprint(object));
                 let old = self.known.get_or_insert_default().insert(keys, new);
-                Vec::from_iter((old != Some(new)).then_some(keys))
+                if content(old.as_ref()) == Some(new.content) {
+                    return Vec::new();
+                }
+                self.show_to_witness(old, &metadata.unwrap_or_default(), false);
+                vec![keys]
             }
             WatchEvent::Deleted(object) => {
                 let keys = self.keys(&object);
-                self.known.get_or_insert_default().remove(&keys);
+                let old = self.known.get_or_insert_default().remove(&keys);
+                self.show_to_witness(old, &object["metadata"], true);
                 vec![keys]
             }
         };
         changed.into_iter().map(Message::Changed).collect()
     }
 
-    fn keys(&self, object: &Value) -> [ObjectKey; 2] {
+    fn fingerprint(&self, object: Value) -> Fingerprint {
+        let version = object["metadata"]["resourceVersion"].as_str();
+        Fingerprint {
+            version: version_hash(version.unwrap_or_default()),
+            content: self.signal.fingerprint(object),
+        }
+    }
+
+    fn show_to_witness(&self, old: Option<Fingerprint>, metadata: &Value, is_deleted: bool) {
+        if let Some(witness) = &self.witness {
+            let successor = Successor {
+                resource: &self.source.resource,
+                previous: old.map(|old| old.version),
+                metadata,
+                is_deleted,
+            };
+            witness.see(&successor, Instant::now());
+        }
+    }
+
+    fn keys(&self, object: &Value) -> [ObjectHash; 2] {
         let [namespace, name] =
             ["namespace", "name"].map(|field| object["metadata"][field].as_str());
-        [name, None].map(|name| ObjectKey::of(&self.source.resource, namespace, name))
+        [name, None].map(|name| ObjectHash::of(&self.source.resource, namespace, name))
     }
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::footprint::{Footprint, ObjectKey, Source};
+use super::footprint::{Footprint, ObjectHash, Source};
 use crate::model::{Code, Error, ReleaseResult};
 use crate::object::schema::builtin;
 use crate::report::{Collector, Release};
@@ -42,7 +42,7 @@ mod changes {
     use crate::client::WatchEvent;
 
     fn listed(source: Source, objects: &[&Value]) -> Changes {
-        let mut changes = Changes::new(source);
+        let mut changes = Changes::new(source, None);
         assert_eq!(list(&mut changes, objects), 0);
         changes
     }
@@ -129,9 +129,9 @@ mod tracker {
         is_watched: bool,
     }
 
-    fn keys(name: &str) -> [ObjectKey; 2] {
+    fn keys(name: &str) -> [ObjectHash; 2] {
         [Some(name), None]
-            .map(|name| ObjectKey::of(&source("v1", "ConfigMap").resource, None, name))
+            .map(|name| ObjectHash::of(&source("v1", "ConfigMap").resource, None, name))
     }
 
     impl Scene {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::footprint::{Footprint, ObjectKey};
+use super::footprint::{Footprint, ObjectHash};
 use super::repair_schedule::{Edit, Place, RepairSchedule};
 use crate::check::Selection;
 use crate::helm::RevisionMeta;
@@ -72,12 +72,13 @@ pub enum NextStep {
 pub struct Task {
     pub revision: RevisionMeta,
     /// The only objects that may differ from what is declared. `None` if that is not known.
-    pub suspects: Option<HashSet<ObjectKey>>,
+    pub suspects: Option<HashSet<ObjectHash>>,
     /// Empty for a check alone.
     pub to_repair: HashSet<Edit>,
     pub contested: HashSet<Place>,
     /// Those that the last check masked.
     pub secrets: SecretValues,
+    pub next_save: Option<Instant>,
     /// No check of the release has ended before.
     pub is_first: bool,
     epoch: u64,
@@ -90,12 +91,12 @@ pub struct Observation {
     /// Every change to the footprint since the check read it will be, or has been, noted.
     pub was_watched: bool,
     /// The objects about which the report says something.
-    pub notable: HashSet<ObjectKey>,
+    pub notable: HashSet<ObjectHash>,
     pub repairable: HashSet<Edit>,
     /// Something failed that no WATCH would tell the end of.
     pub needs_retry: bool,
-    /// When the first hold or accepted change ends.
-    pub first_expiry: Option<Instant>,
+    /// When a hold or an accepted change ends, or witnessed edits are to be saved.
+    pub check_at: Option<Instant>,
 }
 
 /// What the board was last given about the release.
@@ -119,7 +120,7 @@ pub struct Tracker {
     pub footprint: Footprint,
     /// The footprint is that of the newest record.
     is_surveyed: bool,
-    suspects: Option<HashSet<ObjectKey>>,
+    suspects: Option<HashSet<ObjectHash>>,
     check_at: Option<Instant>,
     resting_until: Option<Instant>,
     is_running: bool,
@@ -131,6 +132,8 @@ pub struct Tracker {
     pub repairs: RepairSchedule,
     /// A value stays secret in its copies after the Secret has lost it, as it does in a repair.
     pub secrets: SecretValues,
+    /// The witness's edits are not saved before then.
+    pub next_save: Option<Instant>,
 }
 
 impl Coverage {
@@ -210,7 +213,7 @@ impl Tracker {
         self.epoch += 1;
     }
 
-    pub fn note_change(&mut self, [object, list]: [ObjectKey; 2], now: Instant) {
+    pub fn note_change(&mut self, [object, list]: [ObjectHash; 2], now: Instant) {
         if self.footprint.keys.contains(&object) || self.footprint.keys.contains(&list) {
             // An object whose verdict depends on a list is notable, and so a suspect already.
             if let Some(suspects) = &mut self.suspects {
@@ -290,6 +293,7 @@ impl Tracker {
             to_repair,
             contested: self.repairs.contested(now),
             secrets: self.secrets.clone(),
+            next_save: self.next_save,
             is_first: !self.has_been_checked,
             epoch: self.epoch,
         }))
@@ -377,7 +381,7 @@ impl Tracker {
             .failures
             .checked_sub(1)
             .map(|earlier| now + MAX_RETRY.min(FIRST_RETRY * (1 << earlier.min(5))));
-        for time in retry_at.into_iter().chain(found.first_expiry) {
+        for time in retry_at.into_iter().chain(found.check_at) {
             self.check_by(time);
         }
         if let Some(after) = fix_after {

@@ -90,8 +90,8 @@ class Watch(Background):
         return event
 
     def address(self, site: str = "metrics") -> str:
-        """Returns the HOST:PORT of the `metrics` or of the `report`."""
-        pattern = re.compile(rf"the {site} \w+ at http://([^/]+)/")
+        """Returns the HOST:PORT of the `metrics`, the `report` or the `witness`."""
+        pattern = re.compile(rf"the {site} \w+ at https?://([^/]+)/")
         match = self.wait_for(lambda: pattern.search(self.stderr), f"the {site}'s address")
         assert match
         return match[1]

@@ -1,6 +1,6 @@
 //! Connections: TCP, proxies and TLS.
 
 pub mod connector;
-mod p521;
+pub mod p521;
 pub mod proxy;
 pub mod tls;

@@ -1,6 +1,7 @@
 //! The flags of `watch`.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -58,6 +59,27 @@ pub struct WatchFlags {
     /// Record each event as a Kubernetes Event
     #[arg(long, help_heading = "Telling others")]
     pub events: bool,
+    /// Serve an admission webhook that learns who makes each edit, and warns them
+    #[arg(long, value_name = "ADDRESS", value_parser = listen_address, requires_all = ["tls_cert_file", "tls_key_file"], conflicts_with = "contexts", help_heading = "Witness")]
+    pub witness: Option<SocketAddr>,
+    /// Its certificate, in PEM
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "witness",
+        hide_short_help = true,
+        help_heading = "Witness"
+    )]
+    pub tls_cert_file: Option<PathBuf>,
+    /// Its key, in PEM
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "witness",
+        hide_short_help = true,
+        help_heading = "Witness"
+    )]
+    pub tls_key_file: Option<PathBuf>,
     /// Revert drift that lasts
     #[arg(long, help_heading = "Repair")]
     pub fix: bool,

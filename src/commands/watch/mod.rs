@@ -4,7 +4,7 @@ mod flags;
 mod rules_files;
 
 use std::io;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch::channel;
@@ -21,8 +21,9 @@ use crate::repair::RepairOptions;
 use crate::report::{Event, Format, Subcommand};
 use crate::ui::{Level, Output, PrintQueue, Stream};
 use crate::watch::{
-    self, Console, CurrentPolicy, FixOptions, NoticeFormat, Notifier, WatchOptions,
+    self, Console, CurrentPolicy, FixOptions, NoticeFormat, Notifier, WatchOptions, WitnessOptions,
 };
+use crate::witness::CertificateFiles;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,7 +89,7 @@ fn watch_until_signal(
     };
     let files = RuleFiles::read(&common.rules)?;
     let (sender, policy) = channel(CurrentPolicy {
-        policy: Rc::new(policy_of(&files)?),
+        policy: Arc::new(policy_of(&files)?),
         error: None,
     });
     let mut settings = SessionSettings {
@@ -153,7 +154,13 @@ fn options(
     let connection = global.connection();
     let url = flags.notify.filter(|url| !url.is_empty());
     let webhook = url.map(|url| Webhook::new(&url, &connection.proxies));
+    let certificate = flags.tls_cert_file.zip(flags.tls_key_file);
+    let witness = flags.witness.zip(certificate);
     Ok(WatchOptions {
+        witness: witness.map(|(address, (chain, key))| WitnessOptions {
+            address,
+            certificate: CertificateFiles { chain, key },
+        }),
         notifier: webhook.transpose()?.map(|webhook| Notifier {
             format: flags
                 .notify_format

@@ -1,6 +1,6 @@
 //! Follows the rules files while a watch runs.
 
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -61,7 +61,7 @@ pub async fn follow_rules(
                 (policy_of(&in_use), Some(text))
             }
         };
-        let policy = policy.map_or_else(|_| Rc::clone(&sender.borrow().policy), Rc::new);
+        let policy = policy.map_or_else(|_| Arc::clone(&sender.borrow().policy), Arc::new);
         warn_of_expired(&policy);
         sender.send_replace(CurrentPolicy { policy, error });
     }

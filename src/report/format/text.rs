@@ -354,8 +354,8 @@ impl<'a> TextReport<'a> {
         };
         // Changes without a known author come first, so that they stand under nobody's name.
         let mut changes: Vec<_> = object.changes.iter().take(MAX_CHANGES).collect();
-        changes.sort_by_key(|change| (&change.by, &change.at));
-        for alike in changes.chunk_by(|a, b| (&a.by, &a.at) == (&b.by, &b.at)) {
+        changes.sort_by_key(|change| (&change.by, &change.at, &change.user));
+        for alike in changes.chunk_by(|a, b| (a.author(), &a.at) == (b.author(), &b.at)) {
             self.author(alike[0]);
             for change in alike {
                 self.change(object, change);

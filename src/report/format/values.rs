@@ -290,7 +290,7 @@ fn diff(old: &[String], new: &[String]) -> Vec<Line> {
 /// Such as "by kubectl-set at or before 2026-03-02T09:12:44Z (3 minutes ago)". The age is left out
 /// without `now`, for a page that is read later.
 pub fn author(change: &Change, now: Option<Timestamp>) -> Option<String> {
-    let by = change.by.as_ref().map(|by| format!("by {by}"));
+    let by = change.author().map(|author| format!("by {author}"));
     // The server keeps only the time of the manager's last write to any field.
     let at = change.at.as_ref().map(|at| format!("at or before {at}"));
     let then = change.at.as_ref().and_then(|at| at.parse().ok());
@@ -371,6 +371,7 @@ pub fn remarks(object: &Object) -> Vec<String> {
     reason
         .map(|why| why.reason.clone())
         .into_iter()
+        .chain(object.witnessed_deed())
         .chain(hold)
         .collect()
 }

@@ -116,6 +116,7 @@ impl Converter<'_> {
             id: ObjectRef::from(id),
             state,
             action: outcome.action,
+            user: result.user.clone(),
             restarted: outcome.is_restarted,
             reason: result
                 .error()
@@ -178,6 +179,7 @@ impl Converter<'_> {
                 live: sides.new,
                 masked: sides.is_masked || after.as_ref() != unmasked,
                 by: finding.by.clone(),
+                user: finding.user.clone(),
                 at: finding.at.clone(),
                 confirmed: comparison.confirmation != Confirmation::NotAsked,
                 hold: finding.hold().map(|hold| FieldHold {

@@ -150,7 +150,7 @@ fn message(kind: EventKind, release: &Release) -> String {
 /// Such as "Deployment/web (spec.replicas by kubectl), Service/web (missing)".
 fn objects(release: &Release, is_meant: fn(&Object) -> bool) -> String {
     let describe = |object: &Object| {
-        let fields = object.changes.iter().map(|change| match &change.by {
+        let fields = object.changes.iter().map(|change| match change.author() {
             Some(by) => format!("{} by {by}", change.path),
             None => change.path.clone(),
         });
@@ -159,6 +159,7 @@ fn objects(release: &Release, is_meant: fn(&Object) -> bool) -> String {
         } else {
             vec![some_of(fields.collect())]
         };
+        parts.extend(object.witnessed_deed());
         parts.extend(object.hold.as_ref().map(|_| "held".to_owned()));
         // Other reasons may quote the server, and with it a value.
         parts.extend(object.reason.iter().map(|why| match why.code {

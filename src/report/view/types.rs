@@ -152,6 +152,9 @@ pub struct Object {
     /// Why the object is unknown or extra, or why its repair was blocked or failed.
     #[serde(flatten)]
     pub reason: Option<Reason>,
+    /// Who a witness saw delete the object, or create it if it is extra.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// The workload was rolled by `--restart`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub restarted: bool,
@@ -198,6 +201,9 @@ pub struct Change {
     pub masked: bool,
     /// The field's manager, which is a program and not a user.
     pub by: Option<String>,
+    /// Who a witness saw make the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
     /// The time of that manager's last write to the object. The change was made at or before it.
     pub at: Option<String>,
     /// The change was checked with a server-side dry run.
@@ -559,12 +565,31 @@ impl From<&Identity> for ObjectRef {
     }
 }
 
+impl Change {
+    /// Such as "kubectl-set", or "dev@example.com with kubectl-set".
+    pub fn author(&self) -> Option<String> {
+        match (&self.user, &self.by) {
+            (Some(user), Some(by)) => Some(format!("{user} with {by}")),
+            (user, by) => user.clone().or_else(|| by.clone()),
+        }
+    }
+}
+
 impl Object {
     pub fn is_drifted(&self) -> bool {
         matches!(
             self.state,
             ObjectState::Missing | ObjectState::Terminating | ObjectState::Extra
         ) || !self.changes.is_empty()
+    }
+
+    /// Such as "deleted by dev@example.com".
+    pub fn witnessed_deed(&self) -> Option<String> {
+        let deed = match self.state {
+            ObjectState::Extra => "created",
+            _ => "deleted",
+        };
+        Some(format!("{deed} by {}", self.user.as_ref()?))
     }
 
     /// Whether a hold covers the object, and not single fields of it.

@@ -1,0 +1,227 @@
+//! What a write to a declared object means: the edit that it would be, and a warning. No I/O.
+
+use std::collections::HashSet;
+
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::catalog::{KnownObject, KnownRelease, Reverting};
+use super::review::{Version, Write};
+use crate::object::live::LiveObject;
+use crate::object::manager::Role;
+use crate::object::ownership::Ownership;
+use crate::object::schema::builtin;
+use crate::object::text::printable;
+use crate::object::{Declared, child_map};
+use crate::rules::holds::Holds;
+use crate::rules::{ObjectRules, Parsed};
+use crate::verdict::witnessed::{
+    Attribution, Operation, WitnessedEdit, WitnessedField, hashed_differences, is_known_program,
+    is_person,
+};
+use crate::verdict::{self, Declaration, Finding, Judge, Pending};
+
+/// More would not fit in the journal. The others name nobody.
+const MAX_FIELDS: usize = 200;
+
+pub struct Assessment {
+    pub edit: WitnessedEdit,
+    pub warning: Option<String>,
+}
+
+/// What happens to a hand edit if nobody does anything.
+#[derive(Clone, Copy)]
+enum Prospect {
+    Held,
+    Reverted(Reverting),
+    /// Until somebody repairs or upgrades.
+    Stays,
+}
+
+/// `None` if the write is not about the object, or can have no effect.
+pub fn assess(
+    write: &Write<'_>,
+    object: &KnownObject,
+    release: &KnownRelease,
+) -> Option<Assessment> {
+    let declared = object.declared()?;
+    let rules = release.rules(&declared)?;
+    let mut edit = WitnessedEdit::new(&declared.id, write.operation, write.user, Timestamp::now());
+    let reverted = release
+        .reverting
+        .map_or(Prospect::Stays, Prospect::Reverted);
+    let prospect = if let Some(new) = &write.new {
+        let new = live_object(write, new, &declared)?;
+        let old = write.old.as_ref();
+        let old = old.and_then(|old| live_object(write, old, &declared));
+        edit.fields = new_fields(&declared, old.as_ref(), &new);
+        let drift = judge(&mut edit, object, release, &declared, &rules, &new);
+        prospect_of(&drift, &declared, &new, reverted)
+    } else {
+        // Whoever deletes it again is not why it goes.
+        if write.old.as_ref()?.metadata.deletion_timestamp.is_some() {
+            return None;
+        }
+        (object.is_required && verdict::absence(&declared, &rules).is_none()).then_some(reverted)
+    };
+    let manager = write.manager.as_deref();
+    let is_by_hand = is_person(write.user)
+        && !manager.is_some_and(|manager| is_known_program(manager, release.roles()));
+    let warning = prospect.filter(|_| is_by_hand);
+    Some(Assessment {
+        warning: warning.map(|prospect| warning_text(&edit, release, prospect)),
+        edit,
+    })
+}
+
+/// A `Scale` has only the count, so the declared object stands in for the rest.
+fn live_object(
+    write: &Write<'_>,
+    version: &Version<'_>,
+    declared: &Declared,
+) -> Option<LiveObject> {
+    if !write.is_scaling {
+        return LiveObject::parse(version.json.as_bytes(), &declared.id).ok();
+    }
+    let scale: Value = serde_json::from_str(version.json).ok()?;
+    let mut body = declared.body.clone();
+    // A count of 0 is left out.
+    let count = scale["spec"]["replicas"].as_u64().unwrap_or_default();
+    child_map(&mut body, "spec").insert("replicas".into(), count.into());
+    let entry = json!({
+        "manager": write.manager.as_deref().unwrap_or("kubectl"),
+        "subresource": "scale",
+        "fieldsV1": {"f:spec": {"f:replicas": {}}},
+    });
+    child_map(&mut body, "metadata").extend([
+        ("uid".to_owned(), version.metadata.uid.as_str().into()),
+        ("managedFields".to_owned(), json!([entry])),
+    ]);
+    LiveObject::parse(body.to_string().as_bytes(), &declared.id).ok()
+}
+
+/// The differences that the `new` object has, and the `old` one had not.
+fn new_fields(
+    declared: &Declared,
+    old: Option<&LiveObject>,
+    new: &LiveObject,
+) -> Vec<WitnessedField> {
+    let earlier = old.into_iter();
+    let earlier = earlier.flat_map(|old| hashed_differences(declared, old));
+    let earlier: HashSet<_> = earlier.map(|(_, hash)| hash).collect();
+    let differences = hashed_differences(declared, new).into_iter();
+    differences
+        .filter(|(_, hash)| !earlier.contains(hash))
+        .map(|(difference, hash)| WitnessedField {
+            path: difference.path.to_string(),
+            value: Some(hash),
+        })
+        .collect()
+}
+
+/// Leaves the `edit` the fields that may be drift, and returns the findings that surely are.
+fn judge(
+    edit: &mut WitnessedEdit,
+    object: &KnownObject,
+    release: &KnownRelease,
+    declared: &Declared,
+    rules: &ObjectRules<'_>,
+    live: &LiveObject,
+) -> Vec<Finding> {
+    if edit.fields.is_empty() {
+        return Vec::new();
+    }
+    let witnessed = [WitnessedEdit {
+        seen_until: Some(Parsed(Timestamp::MAX)),
+        ..edit.clone()
+    }];
+    let judge = Judge {
+        declared,
+        rules,
+        roles: release.roles(),
+        added: release.policy.added,
+        changed: release.policy.changed,
+        declaration: if object.is_in_crds_folder {
+            Declaration::Plain
+        } else {
+            Declaration::Installed
+        },
+        witnessed: &witnessed,
+    };
+    let id = &declared.id;
+    let mut verdict = judge.judge(live, builtin::type_of(&id.api_version, &id.kind));
+    let ownership = Ownership::new(live, judge.roles);
+    let attribution = Attribution::new(&witnessed, declared, live, &ownership);
+    let findings = verdict.drift.iter();
+    let hashes: HashSet<_> = findings
+        .flat_map(|finding| attribution.hashes_of(&finding.difference))
+        .take(MAX_FIELDS)
+        .collect();
+    edit.keep_hashes(|hash| hashes.contains(hash));
+    edit.fields.retain(|field| field.value.is_some());
+
+    if let Some((_, autoscaler)) = release.autoscalers.iter().find(|(target, _)| target == id) {
+        verdict.apply_autoscaler(autoscaler, |finding| finding.awaits(&Pending::Count));
+    }
+    verdict.apply_fallbacks();
+    verdict.drift.retain(|finding| {
+        finding.user.is_some()
+            && !finding.needs_dry_run
+            && matches!(finding.role, None | Some(Role::Person))
+    });
+    verdict.drift
+}
+
+/// `None` if there is no `drift`.
+fn prospect_of(
+    drift: &[Finding],
+    declared: &Declared,
+    live: &LiveObject,
+    reverted: Prospect,
+) -> Option<Prospect> {
+    let holds = Holds::in_force(live).without_expired(Timestamp::now());
+    let is_held = |finding: &Finding| {
+        let hold = holds.covering(&finding.difference, &declared.body, &live.body);
+        hold.is_some() || live.hold().is_some()
+    };
+    let is_added_secret = |Finding { difference, .. }: &Finding| {
+        declared.id.is_secret()
+            && difference.is_addition()
+            && difference.path.starts_with(&["data"])
+    };
+    Some(match reverted {
+        _ if drift.is_empty() => return None,
+        _ if drift.iter().all(is_held) => Prospect::Held,
+        Prospect::Reverted(how) if !how.prunes_secrets && drift.iter().all(is_added_secret) => {
+            Prospect::Stays
+        }
+        other => other,
+    })
+}
+
+/// One line, which kubectl prints after "Warning: ".
+fn warning_text(edit: &WitnessedEdit, release: &KnownRelease, prospect: Prospect) -> String {
+    let (namespace, name) = release.name();
+    let object = format!("{}/{}", edit.kind, edit.name);
+    // A hold is an annotation, which a deleted object cannot have.
+    let (what, command, reason) = match edit.operation {
+        Operation::Delete => ("deletion", "accept", ""),
+        _ => ("edit", "hold", " --reason WHY"),
+    };
+    let keep =
+        format!("To keep it: helm-drift {command} {name} -n {namespace} --only {object}{reason}");
+    let outlook = match prospect {
+        Prospect::Held => format!("This {what} is held, so it is reported and not reverted."),
+        Prospect::Stays => {
+            format!("Nothing reverts this {what} by itself, but a repair or an upgrade may. {keep}")
+        }
+        Prospect::Reverted(Reverting { after, .. }) => match SignedDuration::try_from(after) {
+            Ok(after) if !after.is_zero() => {
+                format!("This {what} is reverted in {after:#}. {keep}")
+            }
+            _ => format!("This {what} is reverted at once. {keep}"),
+        },
+    };
+    let text = format!("{object} belongs to the Helm release {namespace}/{name}. {outlook}");
+    printable(&text).into_owned()
+}
