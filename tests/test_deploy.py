@@ -3,10 +3,11 @@
 import json
 import re
 import socket
+import ssl
 import subprocess
 import tomllib
 import urllib.parse
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import suppress
 
 import pytest
@@ -26,6 +27,7 @@ from support.watching import (
     is_allowed,
     kubeconfig,
 )
+from support.witnessing import WEBHOOKS, wait_until_called, write_as
 
 CHART = ROOT / "deploy/helm-drift"
 NAME = "helm-drift"
@@ -72,7 +74,9 @@ class Pod:
         env = {it["name"]: self._value(it) for it in self.container["env"]}
         env["KUBECONFIG"] = str(kubeconfig(sandbox, {"pod": context(sandbox, user=user)}))
         arguments = [
-            re.sub("^--listen=.*", f"--listen={ANY_PORT}", it).replace("=/", f"={self.root}/")
+            re.sub("^(--listen|--witness)=.*", rf"\1={ANY_PORT}", it).replace(
+                "=/", f"={self.root}/"
+            )
             for it in self.container["args"]
         ]
         outside, sandbox.env = sandbox.env, env
@@ -87,6 +91,9 @@ class Pod:
             assert "subPath" not in mount
             folder = self.root / mount["mountPath"].lstrip("/")
             folder.mkdir(parents=True, exist_ok=True)
+            if source := volumes[mount["name"]].get("secret"):
+                for name, text in self._app.get(f"Secret/{source['secretName']}")["data"].items():
+                    (folder / name).write_bytes(b64decode(text))
             if source := volumes[mount["name"]].get("configMap"):
                 live = self._app.get(f"ConfigMap/{source['name']}")
                 version = folder / f"..{live['metadata']['resourceVersion']}"
@@ -215,6 +222,7 @@ def test_both_helms_render_the_same_with_every_option():
         ({"rbac": {"kinds": [{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]}}, "verbs"),
         ({"allNamespaces": True, "namespace": "shop"}, "either allNamespaces or namespace"),
         ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
+        ({"witness": {"enabled": True, "existingSecret": "mine"}}, "witness.caBundle"),
     ],
 )
 def test_wrong_values_are_refused(values, named):
@@ -301,6 +309,63 @@ def test_with_fix_it_repairs_in_all_namespaces_and_tells_of_it(sandbox):
     assert webhook.secret not in sandbox.helm("get", "all", NAME).stdout
     assert "warning" not in pod.watch.stop().stderr
     assert pod.files_outside_mounts() == []
+
+
+def test_the_witness_keeps_its_certificate_hears_only_people_and_writes_only_journals(sandbox):
+    app, name = (
+        App(sandbox).install(config_map(), config_map("other")),
+        f"{NAME}.{sandbox.namespace}",
+    )
+    for kind in (WEBHOOKS, "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"):
+        app.delete_at_end(f"{kind}/{name}")
+    install(sandbox, {"witness": {"enabled": True}})
+    certificate = app.get(f"Secret/{NAME}-witness")["data"]
+    install(sandbox, {"witness": {"enabled": True}, "releases": ["app"]})
+    assert app.get(f"Secret/{NAME}-witness")["data"] == certificate
+    eventually(lambda: may(sandbox, "watch", "secrets"), "its rights")
+    pod = Pod(sandbox)
+
+    (webhook,) = app.get(f"{WEBHOOKS}/{name}")["webhooks"]
+    assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 1)
+    client, address = webhook["clientConfig"], pod.watch.address("witness")
+    trust = ssl.create_default_context(cadata=b64decode(client["caBundle"]).decode())
+    host = "{name}.{namespace}.svc".format(**client["service"])
+    port = int(address.partition(":")[2])
+    trust.wrap_socket(socket.create_connection(("127.0.0.1", port)), server_hostname=host).close()
+
+    # No Service leads anywhere here, so the server gets an address and a certificate for loopback.
+    for source, target in (("server.crt", "tls.crt"), ("server.key", "tls.key")):
+        (pod.root / "etc/witness" / target).write_text(
+            (sandbox.cluster.folder / source).read_text()
+        )
+    authority = b64encode(sandbox.cluster.ca_file.read_bytes()).decode()
+    client = {"url": f"https://{address}/witness", "caBundle": authority}
+    patch = {"webhooks": [webhook | {"clientConfig": client, "timeoutSeconds": 30}]}
+    app.edit(f"{WEBHOOKS}/{name}", patch)
+    wait_until_called(app, pod.watch)
+    left_out = ["system:node:a", "system:kube-scheduler", "system:serviceaccount:kube-system:a"]
+    for number, user in enumerate([*left_out, "ann"]):
+        write_as(app, user, "PATCH", "ConfigMap/other", {"data": {f"key{number}": "yes"}})
+
+    def users():
+        release = json.loads(pod.watch.stdout.splitlines()[-1])["release"]
+        objects = release["objects"] if release else []
+        return [change.get("user") for item in objects for change in item["changes"]]
+
+    pod.watch.wait_for(lambda: users() == [None, None, None, "ann"], "the name")
+    if sandbox.cluster.version < (1, 30):
+        assert not may(sandbox, "create", "secrets")
+        return
+    pod.watch.wait_for(lambda: "ann" in sandbox.drift("check", "app").stdout, "the journal")
+    account = {"Authorization": f"Bearer {account_token(sandbox, NAME)}"}
+
+    def status(method, target, body):
+        return sandbox.cluster.request(method, app.path(target), body, headers=account).status
+
+    eventually(lambda: status("PATCH", app.record(1), {"metadata": {}}) == 403, "the policy")
+    disguised = secret("helm-drift.journal.other")
+    disguised["metadata"]["labels"] = {"owner": "helm-drift"}
+    assert status("POST", "Secret", disguised) == 403
 
 
 def test_prometheus_scrapes_it_and_every_query_of_the_dashboard_has_an_answer(sandbox):

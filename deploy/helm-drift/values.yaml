@@ -49,6 +49,20 @@ fix:
     # A PersistentVolumeClaim for them. Without one they are lost with the pod.
     existingClaim: ""
 
+witness:
+  # An admission webhook that learns who makes each edit, and warns them. It never refuses a write.
+  enabled: false
+  # Save the names in each release's journal, so that `check` and `history` have them too. It adds
+  # the verbs create and patch on Secrets, and a policy that keeps them to the journals.
+  journals: true
+  port: 9443
+  # A Secret with tls.crt and tls.key for the Service NAME-witness. By default the chart makes one.
+  existingSecret: ""
+  # The authority of that certificate, in PEM.
+  caBundle: ""
+  # Of the ValidatingWebhookConfiguration, such as cert-manager.io/inject-ca-from.
+  annotations: {}
+
 # Record each event as a Kubernetes Event. It adds the right to create Events.
 events: false
 
@@ -125,7 +139,7 @@ rbac:
   extraKinds: []
 
 metrics:
-  # Where /metrics and the probes are served. An IPv6 cluster needs "[::]".
+  # Where /metrics, the probes and the witness are served. An IPv6 cluster needs "[::]".
   address: 0.0.0.0
   port: 9090
   # The `job` label, which the ServiceMonitor sets and by which the alerts select. By default it is

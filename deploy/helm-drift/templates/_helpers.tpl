@@ -47,3 +47,20 @@ annotations:
 {{- define "helm-drift.job" -}}
 {{- .Values.metrics.job | default (printf "%s/%s" .Release.Namespace (include "helm-drift.name" .)) -}}
 {{- end -}}
+
+{{/* For objects in a scope that installs in several namespaces may share. */}}
+{{- define "helm-drift.scopedName" -}}
+{{- printf "%s.%s" (include "helm-drift.name" .) .Release.Namespace -}}
+{{- end -}}
+
+{{/* Of the witness's Service and Secret. That of a Service has at most 63 characters. */}}
+{{- define "helm-drift.witnessName" -}}
+{{- $name := include "helm-drift.name" . -}}
+{{- gt (len $name) 55 | ternary (printf "%s-%s" (trunc 46 $name) (sha256sum $name | trunc 8)) $name -}}-witness
+{{- end -}}
+
+{{/* Empty for no. Before Kubernetes 1.30, no policy could keep the account to the journals. */}}
+{{- define "helm-drift.witnessWritesJournals" -}}
+{{- $hasPolicies := semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version -}}
+{{- if and (.Values.witness).enabled (.Values.witness).journals (or $hasPolicies .Values.fix.enabled) }}yes{{ end -}}
+{{- end -}}

@@ -61,6 +61,17 @@ spec:
             {{- if .Values.events }}
             - --events
             {{- end }}
+            {{- if (.Values.witness).enabled }}
+            - {{ printf "--witness=%s:%d" .Values.metrics.address (int .Values.witness.port) | quote }}
+            - --tls-cert-file=/etc/witness/tls.crt
+            - --tls-key-file=/etc/witness/tls.key
+            {{- if not .Values.allNamespaces }}
+            {{- /* A Role cannot read these, so this very release would be unknown. */}}
+            {{- range list "ValidatingWebhookConfiguration" "ValidatingAdmissionPolicy" "ValidatingAdmissionPolicyBinding" }}
+            - --ignore={{ . }}/{{ include "helm-drift.scopedName" $ }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.fix }}
             {{- if .enabled }}
             - --fix
@@ -77,7 +88,7 @@ spec:
             {{- if .backups.everything }}
             - --backup-dir=/var/lib/helm-drift/backups
             {{- end }}
-            {{- else if not $.Values.events }}
+            {{- else if not (or $.Values.events (include "helm-drift.witnessWritesJournals" $)) }}
             - --read-only
             {{- end }}
             {{- end }}
@@ -106,6 +117,10 @@ spec:
           ports:
             - name: metrics
               containerPort: {{ int .Values.metrics.port }}
+            {{- if (.Values.witness).enabled }}
+            - name: witness
+              containerPort: {{ int .Values.witness.port }}
+            {{- end }}
           # It answers while the API server is away, which a restart would not mend.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
@@ -125,7 +140,15 @@ spec:
             - {name: cache, mountPath: /var/cache/helm-drift}
             - {name: state, mountPath: /var/lib/helm-drift}
             - {name: tmp, mountPath: /tmp}
+            {{- if (.Values.witness).enabled }}
+            - {name: witness, mountPath: /etc/witness, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if (.Values.witness).enabled }}
+        - name: witness
+          secret:
+            secretName: {{ .Values.witness.existingSecret | default (include "helm-drift.witnessName" .) | quote }}
+        {{- end }}
         - name: rules
           configMap:
             name: {{ include "helm-drift.name" . }}-rules

@@ -1,6 +1,5 @@
 {{- define "helm-drift.roleMetadata" -}}
-{{- /* Installs in several namespaces may share a name, and their roles a scope. */ -}}
-name: {{ printf "%s.%s" (include "helm-drift.name" .) .Release.Namespace | quote }}
+name: {{ include "helm-drift.scopedName" . | quote }}
 {{- if not .Values.allNamespaces }}
 namespace: {{ include "helm-drift.watchedNamespace" . | quote }}
 {{- end }}
@@ -35,8 +34,8 @@ rules:
     resources: {{ toJson .resources }}
     verbs: {{ toJson $verbs }}
   {{- end }}
-  {{- if .Values.fix.enabled }}
-  # The history of repairs.
+  {{- if or .Values.fix.enabled (include "helm-drift.witnessWritesJournals" .) }}
+  # The history of repairs, and the names in the journals.
   - apiGroups: [""]
     resources: [{{ .Values.driver }}s]
     verbs: [create, patch]
