@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmark import table, watching
+from benchmark import table, watching, witnessing
 from benchmark.lab import BenchmarkError, Lab
 from benchmark.measure import measure
 from benchmark.workloads import WORKLOADS
@@ -19,6 +19,7 @@ from support.process import ROOT
 
 DESCRIPTIONS = {name: workload.__doc__ for name, workload in WORKLOADS.items()}
 DESCRIPTIONS["watch"] = watching.DESCRIPTION
+DESCRIPTIONS["witness"] = witnessing.DESCRIPTION
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -81,6 +82,9 @@ def main() -> None:
         if "watch" in options.workloads:
             progress("watch: setting up and timing")
             tables.append(watching.measure(lab))
+        if "witness" in options.workloads:
+            progress("witness: setting up and timing")
+            tables.append(witnessing.measure(lab))
         print(*tables, table.conditions(lab), sep="\n\n")
 
 

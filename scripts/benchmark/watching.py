@@ -9,6 +9,7 @@ import threading
 import time
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 
 from benchmark.lab import BenchmarkError, Lab
 from benchmark.measure import timed
@@ -25,26 +26,27 @@ ROUNDS = 5
 class Watch:
     """A running `helm-drift watch`, and the hand that edits its releases."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, *flags: str) -> None:
         selection = ["--all-namespaces", "--selector", "workload=fleet"]
-        self.process = lab.start(lab.binary, "watch", *selection, "--output", "json")
-        self._events: queue.Queue[str] = queue.Queue()
+        self.process = lab.start(lab.binary, "watch", *selection, "--output", "json", *flags)
+        self._events: queue.Queue[Any] = queue.Queue()
         self._connection: HTTPConnection = lab.cluster.connect()
         self._token = lab.cluster.token("admin")
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
         for line in self.process.stdout or []:
-            self._events.put(json.loads(line)["event"])
+            self._events.put(json.loads(line))
 
-    def expect(self, event: str) -> None:
-        """Waits for the next event, which must be this one."""
+    def expect(self, event: str) -> Any:
+        """Returns the next event, which must be of this kind."""
         try:
             found = self._events.get(timeout=120)
         except queue.Empty:
-            found = "none"
-        if found != event:
-            raise BenchmarkError(f"the next event of watch is {found}, not {event}")
+            found = {"event": "none"}
+        if found["event"] != event:
+            raise BenchmarkError(f"the next event of watch is {found['event']}, not {event}")
+        return found
 
     def edit(self, release: int, is_drift: bool) -> None:
         """Adds a key to one ConfigMap of a release, or takes it away."""
