@@ -183,11 +183,14 @@ fn diff(definition: &clap::Command, mut arguments: Vec<Argument>, variable: Vari
     let mut has = |names: &[&str]| take(&mut arguments, names).as_ref().is_some_and(is_on);
     let has_detailed_exit_code = has(&["--detailed-exitcode"]);
     let shows_secrets = has(&["--show-secrets"]) | has(&["--show-secrets-decoded"]);
+    // Helmfile's way to say `--install`. It gives `--create-namespace` to the upgrade alone.
+    let allows_unreleased = has(&["--allow-unreleased"]);
     let ours = [
         (
-            !(has(&["--allow-unreleased"]) | has(&["--install"]) | is_offline),
+            !(has(&["--install"]) || allows_unreleased || is_offline),
             "--no-install",
         ),
+        (allows_unreleased, "--create-namespace"),
         (
             has(&["--disable-validation"]) || is_offline,
             "--disable-validation",
@@ -304,7 +307,7 @@ mod tests {
             translated(
                 "--kube-context prod diff upgrade --allow-unreleased web ./c --kube-version 1.34.3 --color --namespace shop --detailed-exitcode --context 3 --suppress Job --reset-values"
             ),
-            "diff --hide-tests --color=always --kube-context prod web ./c --kube-version 1.34.3 --namespace shop --suppress Job --reset-values; true"
+            "diff --create-namespace --hide-tests --color=always --kube-context prod web ./c --kube-version 1.34.3 --namespace shop --suppress Job --reset-values; true"
         );
         assert_eq!(
             translated("--kube-context prod upgrade --install web ./c --history-max 10"),

@@ -60,8 +60,8 @@ fn to_kubernetes(event: &Event, driver: Driver) -> Option<(&str, Value)> {
         "reason": reason,
         "message": event.msg[..event.msg.floor_char_boundary(MAX_MESSAGE_LENGTH)],
         "source": {"component": "helm-drift"},
-        "firstTimestamp": event.at,
-        "lastTimestamp": event.at,
+        "firstTimestamp": format!("{:.0}", event.at),
+        "lastTimestamp": format!("{:.0}", event.at),
         "count": 1,
     });
     Some((namespace, body))

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::model::{Cause, Code, ReleaseAction, State};
 use crate::object::text::printable_lines;
+use crate::report::view::time::Time;
 use crate::report::view::types::{
     Adoption, ChartChange, Listing, Object, Preview, Reason, Release, Report,
 };
@@ -91,7 +92,7 @@ struct ReleaseJson<'a> {
     state: State,
     /// Since when `watch` has seen drift in it, in RFC 3339.
     #[serde(skip_serializing_if = "Option::is_none")]
-    drifted_since: Option<&'a str>,
+    drifted_since: Option<Time>,
     /// Why the state is unknown, or why there was no upgrade.
     #[serde(flatten)]
     reason: Option<&'a Reason>,
@@ -157,7 +158,7 @@ impl<'a> From<&'a Release> for ReleaseJson<'a> {
             updated: release.updated.as_deref(),
             status: release.status.as_deref(),
             state: release.state,
-            drifted_since: release.drifted_since.as_deref(),
+            drifted_since: release.drifted_since,
             reason: release.reason.as_ref(),
             action: release.action,
             causes: release.causes.as_deref(),

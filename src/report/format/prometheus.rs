@@ -208,11 +208,8 @@ fn first_end_of_hold(object: &Object) -> Option<usize> {
     let ends = object
         .changes
         .iter()
-        .filter_map(|change| change.hold.as_ref()?.until.as_ref());
-    let first = ends
-        .filter_map(|until| until.parse::<Timestamp>().ok())
-        .min()?;
-    first.as_second().try_into().ok()
+        .filter_map(|change| change.hold.as_ref()?.until);
+    ends.min()?.0.as_second().try_into().ok()
 }
 
 fn release_labels(release: &Release) -> Labels {

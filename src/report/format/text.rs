@@ -103,11 +103,7 @@ impl Event {
             (Some(release), EventKind::Drifted | EventKind::Repaired) => release.title(),
             _ => self.msg.clone(),
         };
-        let label = format!(
-            "{}Z  {:10}",
-            self.at.split('.').next().unwrap_or_default(),
-            word(self.kind)
-        );
+        let label = format!("{:.0}  {:10}", self.at, word(self.kind));
         text.screen.labelled(0, (style, &label), BOLD, &msg);
         if let Some(release) = release {
             for object in release.notable_objects() {

@@ -293,10 +293,10 @@ pub fn author(change: &Change, now: Option<Timestamp>) -> Option<String> {
     let by = change.author().map(|author| format!("by {author}"));
     // The server keeps only the time of the manager's last write to any field.
     let at = change.at.as_ref().map(|at| format!("at or before {at}"));
-    let then = change.at.as_ref().and_then(|at| at.parse().ok());
-    let age = then
+    let age = change
+        .at
         .zip(now)
-        .map(|(then, now)| format!("({})", ago(then, now)));
+        .map(|(then, now)| format!("({})", ago(then.0, now)));
     let parts: Vec<_> = [by, at, age].into_iter().flatten().collect();
     (!parts.is_empty()).then(|| parts.join(" "))
 }

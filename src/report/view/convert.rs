@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::convert_preview;
 use super::mask::Mask;
+use super::time::Time;
 use super::types::{
     AdoptedKey, Adoption, Change, Excused, Fate, FieldHold, Goal, Object, ObjectRef, ObjectState,
     Reason, Release,
@@ -110,7 +111,7 @@ impl Converter<'_> {
             path,
             code: excuse.code,
             reason: excuse.reason.clone(),
-            until: excuse.until.map(|until| until.to_string()),
+            until: excuse.until.map(|until| Time(until.0)),
         };
         Object {
             id: ObjectRef::from(id),
@@ -180,11 +181,11 @@ impl Converter<'_> {
                 masked: sides.is_masked || after.as_ref() != unmasked,
                 by: finding.by.clone(),
                 user: finding.user.clone(),
-                at: finding.at.clone(),
+                at: finding.at.as_ref().and_then(|at| at.parse().ok()).map(Time),
                 confirmed: comparison.confirmation != Confirmation::NotAsked,
                 hold: finding.hold().map(|hold| FieldHold {
                     reason: self.mask.text_about(declared.id.is_secret(), &hold.reason),
-                    until: hold.until().map(|until| until.to_string()),
+                    until: hold.until().map(|until| Time(until.0)),
                 }),
                 decision: outcome.decision_on(&finding.difference.path).filter(|_| {
                     self.preview().is_none()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::types::{Object, Release};
 use crate::model::Code;
@@ -21,11 +21,17 @@ pub struct Event {
     #[serde(rename = "event")]
     pub kind: EventKind,
     /// When it was seen, in RFC 3339.
-    pub at: String,
+    #[serde(serialize_with = "in_milliseconds")]
+    #[schemars(with = "String")]
+    pub at: Timestamp,
     /// One line for a person. It has no value of any object.
     pub msg: String,
     /// As in the report. Null for `ready`.
     pub release: Option<Release>,
+}
+
+fn in_milliseconds<S: Serializer>(at: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{at:.3}"))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -86,7 +92,7 @@ impl Event {
         Self {
             schema_version: 1,
             kind,
-            at: format!("{now:.3}"),
+            at: now,
             msg: one_line(msg),
             release,
         }

@@ -10,6 +10,7 @@ pub mod hide;
 mod mask;
 pub mod overview;
 mod summary;
+pub mod time;
 mod timeline;
 pub mod types;
 

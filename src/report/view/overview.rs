@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::collector::Collector;
 use super::event::Counters;
+use super::time::Time;
 use super::types::{Object, ObjectRef, ObjectState, Reason, Release, Report, Subcommand};
 use crate::model::{Code, Error, State};
 
@@ -125,7 +126,7 @@ impl WatchedRelease {
     /// A `release` that is this one, with the time since which it has drifted.
     pub fn dated(&self, release: Release) -> Release {
         Release {
-            drifted_since: self.drifted_since.map(|since| format!("{since:.0}")),
+            drifted_since: self.drifted_since.map(Time),
             ..release
         }
     }

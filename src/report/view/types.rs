@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::time::Time;
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::Identity;
 use crate::verdict::ExcuseCode;
@@ -47,7 +48,7 @@ pub struct Release {
     pub updated: Option<String>,
     pub status: Option<String>,
     pub state: State,
-    pub drifted_since: Option<String>,
+    pub drifted_since: Option<Time>,
     pub reason: Option<Reason>,
     pub action: Option<ReleaseAction>,
     pub causes: Option<Vec<Cause>>,
@@ -116,7 +117,7 @@ pub struct AdoptedKey {
 pub struct FieldHold {
     pub reason: String,
     /// When it ends, in RFC 3339.
-    pub until: Option<String>,
+    pub until: Option<Time>,
 }
 
 /// A reason, as a sentence for a person and as a code for a script.
@@ -205,7 +206,7 @@ pub struct Change {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user: Option<String>,
     /// The time of that manager's last write to the object. The change was made at or before it.
-    pub at: Option<String>,
+    pub at: Option<Time>,
     /// The change was checked with a server-side dry run.
     pub confirmed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -240,7 +241,7 @@ pub struct Excused {
     pub reason: String,
     /// When its rule expires, in RFC 3339.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub until: Option<String>,
+    pub until: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
