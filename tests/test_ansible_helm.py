@@ -208,6 +208,18 @@ def test_excused_values_are_carried_and_held_ones_still_fail_the_task(ansible, a
     assert app.get("ConfigMap/settings")["data"] == {"mode": "edited", "size": "huge"}
 
 
+def test_an_upgrade_can_overwrite_what_is_excused_restart_and_apply_crds(ansible, app, sandbox):
+    sandbox.chart(SETTINGS + '      size: {{ .Values.size | default "small" }}\n')
+    app.helm_upgrade()
+    app.edit("ConfigMap/settings", {"data": {"mode": "edited"}})
+    options = {f"drift_{name}": True for name in ("overwrite_excused", "restart", "crds")}
+    ignore = ["ConfigMap/settings:data.mode"]
+    task = ansible.helm(drift_ignore=ignore, values={"size": "big"}, **options)
+    (result,) = ansible.play(task).results
+    assert {"--restart", "--crds"} <= set(result["command"].split())
+    assert app.get("ConfigMap/settings")["data"] == {"mode": "fast", "size": "big"}
+
+
 def test_values_keep_their_types_and_their_order(ansible, app, sandbox):
     sandbox.chart(SETTINGS + "      all: {{ toJson .Values | b64enc }}\n")
     sandbox.write("home/a,b.yaml", "{first: file, second: file, third: file, map: {a: 1}}")

@@ -79,6 +79,9 @@ drift_backup_dir: {type: path}
 HELM_ONLY = """
 on_drift: {type: str, default: upgrade, choices: [repair, report, upgrade]}
 drift_keep_excused: {type: bool, default: false}
+drift_overwrite_excused: {type: bool, default: false}
+drift_restart: {type: bool, default: false}
+drift_crds: {type: bool, default: false}
 """
 DRIFT_ONLY = """
 release_name: {type: str, aliases: [name]}

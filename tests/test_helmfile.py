@@ -6,8 +6,9 @@ import pytest
 import yaml
 
 from support.app import App, Report
-from support.process import tools
-from support.resources import config_map
+from support.process import BINARY, tools
+from support.resources import annotated, config_map, secret, to_yaml
+from support.sandbox import SKIP_SCHEMAS
 from support.watching import metric
 
 
@@ -75,3 +76,55 @@ def test_a_helmfile_that_cannot_be_read_is_an_error(box):
     box.write("deploy/helmfile.yaml", "releases: [{nmae: a}]")
     assert "helmfile.yaml" in diff(box, code=1).stderr
     assert "after --" in diff(box, "-e", "--set=a=b", code=1).stderr
+
+
+def stand_in(app, *words, code):
+    (app.sandbox.folder / "bin/helm-drift-helm").unlink(missing_ok=True)
+    (app.sandbox.folder / "bin/helm-drift-helm").symlink_to(BINARY)
+    diff = ["diff", "upgrade", app.name, app.chart, SKIP_SCHEMAS, "--detailed-exitcode"]
+    return app.sandbox.run("helm-drift-helm", *diff, *words).expect(code)
+
+
+def test_without_validation_a_chart_may_need_a_kind_that_comes_later(sandbox, each_helm):
+    settings = to_yaml(config_map(mode="{{ .Values.mode }}"))
+    probe = "---\n{apiVersion: later.example.com/v1, kind: Probe, metadata: {name: web}}\n"
+    has_api = '{{ if .Capabilities.APIVersions.Has "later.example.com/v1" }}\n'
+    app = App(sandbox)
+    sandbox.install(f"{settings}{has_api}{probe}{{{{ end }}}}", "--set=mode=given")
+    flags = ["--disable-validation", "--output=json"]
+    stand_in(app, *flags, "--api-versions=unused.example.com/v1", code=0)
+    assumed = Report(stand_in(app, *flags, "--api-versions=later.example.com/v1", code=2))
+
+    sandbox.chart(settings + probe)
+    stand_in(app, code=1)
+    for report in (assumed, Report(stand_in(app, *flags, code=2))):
+        changes = {
+            name: (it["type"], it.get("refusal")) for name, it in report.chart_changes.items()
+        }
+        assert (changes, report.preview["values"]) == ({"Probe/web": ("added", None)}, [])
+
+
+def test_hooks_and_tests_are_left_out_as_by_helm_diff(sandbox):
+    def objects(test, hook):
+        events = {"test": test, "post-delete": hook}
+        hooks = [annotated(config_map(e, mode=m), {"helm.sh/hook": e}) for e, m in events.items()]
+        return config_map(), *hooks
+
+    app = App(sandbox).install(*objects("old", "old")).declare(*objects("new", "old"))
+    stand_in(app, code=0)
+    assert "ConfigMap/test" in stand_in(app, "--include-tests", code=2).stdout
+    app.declare(*objects("old", "new"))
+    assert "ConfigMap/post-delete" in stand_in(app, code=2).stdout
+    stand_in(app, "--no-hooks", code=0)
+
+
+def test_the_stand_in_never_prints_a_value_that_was_carried(sandbox, each_helm):
+    (sandbox.folder / "bin/helm-drift-helm").symlink_to(BINARY)
+    app = App(sandbox).install(secret(pin="old"), config_map(mode="{{ .Values.mode }}"), mode="a")
+    app.edit("Secret/login", {"data": {"pin": "NDgxNQ=="}})
+    upgrade = ["upgrade", "app", app.chart, SKIP_SCHEMAS, "--ignore=Secret/login:data.pin"]
+    for flags in (["--set=mode=b", "--output=json"], ["--set=mode=c", "--debug"]):
+        result = sandbox.run("helm-drift-helm", *upgrade, *flags).expect(0)
+        assert "NDgxNQ" not in str(result), str(result)
+        assert "kind: Secret" in result.stdout
+    assert app.get("Secret/login")["data"] == {"pin": "NDgxNQ=="}

@@ -15,7 +15,7 @@ use crate::model::{Code, Error};
 use crate::repair::RepairOptions;
 use crate::report::{Collector, Goal, Hidden, Subcommand};
 use crate::rules::Address;
-use crate::upgrade;
+use crate::upgrade::{self, AssumedCapabilities, UpgradeOptions};
 
 const EXAMPLES: &str = "\
 All other flags go to `helm upgrade`, such as -f, --set and --version. HELM_BIN names the Helm to run.
@@ -141,7 +141,14 @@ impl Args {
                 prunes_secrets: self.prune_secrets,
                 ..RepairOptions::default()
             };
-            let options = self.policy.options(repair, &self.common);
+            let assumed = helm_diff.disable_validation.then(|| AssumedCapabilities {
+                api_versions: helm_diff.api_versions.clone(),
+                kube_version: helm_diff.kube_version.clone(),
+            });
+            let options = UpgradeOptions {
+                assumed,
+                ..self.policy.options(repair, &self.common)
+            };
             let helm = runner.helm(session, ChartArguments { release, chart });
             upgrade::upgrade(session, &helm, &options).await
         } else {
@@ -154,7 +161,6 @@ impl Args {
             addresses: &self.hide,
             hooks: helm_diff.hide_hooks,
             tests: helm_diff.hide_tests,
-            missing_kinds: helm_diff.disable_validation,
         };
         collector.add_preview(result, &hidden);
         Ok(())

@@ -97,6 +97,7 @@ impl UpgradePolicyFlags {
             shows_values: false,
             shows_secrets: common.show_secrets,
             helm_stdout: None,
+            assumed: None,
         }
     }
 }

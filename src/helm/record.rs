@@ -129,7 +129,7 @@ impl Hook {
         events.any(|event| event.ends_with(operation))
     }
 
-    fn is_test(&self) -> bool {
+    pub fn is_test(&self) -> bool {
         self.events.iter().flatten().any(|event| event == "test")
     }
 

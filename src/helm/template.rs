@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::flags::{Flag, HelmFlags};
-use super::program::Helm;
+use super::program::{Helm, RenderMode};
 use crate::live::Capabilities;
 use crate::model::{Code, Error};
 use crate::object::{Declared, annotation, plain_text};
@@ -51,6 +51,47 @@ impl Helm {
         })
     }
 
+    /// The JSON of the next revision, be it an install or an upgrade.
+    pub async fn template_next_revision(
+        &self,
+        capabilities: &Capabilities,
+    ) -> Result<Vec<u8>, Error> {
+        // Only a dry run tells the values that Helm would merge and reuse. One of an empty chart cannot fail on a kind.
+        let folder = files::private_folder().map_err(cannot_write)?;
+        let metadata = b"{apiVersion: v2, name: empty, version: 0.0.0}";
+        files::create_new(&folder.path().join("Chart.yaml"), metadata, true)
+            .map_err(cannot_write)?;
+        let empty = Self {
+            chart: folder.path().display().to_string(),
+            flags: self
+                .flags
+                .without(|flag| flag.is_for_download() || flag.name.starts_with("--post-renderer")),
+            ..self.clone()
+        };
+        let mut release: Value = serde_json::from_slice(&empty.render(RenderMode::Trial).await?)
+            .map_err(|cause| {
+                Error::new(Code::HelmFailed, format!("in what Helm rendered, {cause}"))
+            })?;
+
+        let file = folder.path().join("values.json");
+        files::create_new(&file, release["config"].to_string().as_bytes(), true)
+            .map_err(cannot_write)?;
+        let mut flags = self.flags.without(Flag::is_about_values);
+        flags.push("--values", Some(file.display().to_string()));
+        if release["version"] != 1 {
+            flags.push("--is-upgrade", None);
+        }
+        let text = self
+            .answer(&self.template_arguments(&flags, capabilities))
+            .await?;
+        let mut rendered = release_of(&self.release, &text)?;
+        for part in ["manifest", "hooks"] {
+            release[part] = rendered[part].take();
+        }
+        release["chart"] = json!({"metadata": self.chart_metadata().await?});
+        Ok(release.to_string().into_bytes())
+    }
+
     /// Those in the `crds/` of the chart and of the subcharts that are enabled. `values` are all the
     /// user's, as Helm has merged them. Without them, the flags give the values.
     pub async fn crds(
@@ -58,19 +99,13 @@ impl Helm {
         values: Option<&Value>,
         capabilities: &Capabilities,
     ) -> Result<Vec<Declared>, Error> {
-        let failed = |cause| {
-            Error::new(
-                Code::Configuration,
-                format!("cannot write a temporary file: {cause}"),
-            )
-        };
-        let folder = files::private_folder().map_err(failed)?;
+        let folder = files::private_folder().map_err(cannot_write)?;
         let mut flags = self.flags.without(|flag| {
             flag.name.starts_with("--post-renderer") || (values.is_some() && flag.is_about_values())
         });
         if let Some(values) = values {
             let file = folder.path().join("values.json");
-            files::create_new(&file, values.to_string().as_bytes(), true).map_err(failed)?;
+            files::create_new(&file, values.to_string().as_bytes(), true).map_err(cannot_write)?;
             flags.push("--values", Some(file.display().to_string()));
         }
         flags.push("--is-upgrade", None);
@@ -123,6 +158,13 @@ impl Helm {
         let text = self.answer(&arguments).await?;
         Ok(documents_in(&text)?.pop().unwrap_or_default())
     }
+}
+
+fn cannot_write(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        Code::Configuration,
+        format!("cannot write a temporary file: {cause}"),
+    )
 }
 
 fn documents_in(text: &str) -> Result<Vec<Value>, Error> {

@@ -18,7 +18,7 @@ pub struct Preview {
     pub objects: Vec<ObjectPreview>,
     /// The hooks that differ, whether or not they would run.
     pub hooks: Vec<ObjectPreview>,
-    /// Which of all hooks are for `helm test`.
+    /// Which of these are for `helm test`.
     pub tests: Vec<Identity>,
     /// In the order in which Helm runs them.
     pub hooks_to_run: Vec<HookToRun>,

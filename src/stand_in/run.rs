@@ -2,16 +2,18 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use clap::CommandFactory;
+use serde_json::Value;
 
 use super::caller::Caller;
-use super::translate::{Call, translate};
+use super::translate::{Call, Printed, translate};
 use crate::cli::environment::variable;
 use crate::cli::helmfile_calls::{self, SOCKET_VARIABLE};
 use crate::cli::real_helm::{self, RealHelm};
 use crate::commands::{self, Cli};
+use crate::manifest::emit;
 use crate::model::{Code, Error};
 use crate::ui::Output;
 
@@ -39,6 +41,10 @@ pub fn run(arguments: &[OsString]) -> u8 {
                 "--hide ADDRESS leaves a field out, --suppress KIND hides the values of a kind, and a rule accepts a hand edit",
             )))
         }
+        Call::UnknownFormat => Output::default().text(Err(Error::new(
+            Code::Usage,
+            "--output takes table, json or yaml",
+        ))),
         Call::Diff {
             words,
             has_detailed_exit_code,
@@ -60,15 +66,15 @@ pub fn run(arguments: &[OsString]) -> u8 {
         Call::Upgrade { words, then } => {
             let wants_release = then.is_some();
             match (ours(&words, Caller::ExpectsHelm { wants_release }), then) {
-                (0, Some(command)) => print_release(&words, &command),
+                (0, Some(form)) => print_release(&words, form),
                 (code, _) => code,
             }
         }
     }
 }
 
-/// Runs Helm's `command` on the release of the upgrade.
-fn print_release(words: &[String], command: &[String]) -> u8 {
+/// Has Helm read the stored release, which is there even if nothing was upgraded.
+fn print_release(words: &[String], form: Printed) -> u8 {
     let ours = commands::split(&Cli::command(), words).ours;
     let Ok(Cli {
         command: commands::Command::Upgrade(upgrade),
@@ -79,11 +85,29 @@ fn print_release(words: &[String], command: &[String]) -> u8 {
         return 1;
     };
     let variables = global.with_environment().as_helm_variables();
-    become_helm(|helm| {
-        helm.args(command)
-            .arg(&upgrade.chart.release)
-            .envs(variables)
-    })
+    let release = &upgrade.chart.release;
+    if form == Printed::Table {
+        return become_helm(|helm| helm.args(["status", release]).envs(variables));
+    }
+    let RealHelm { program, variable } = RealHelm::find();
+    let mut helm = Command::new(program);
+    helm.args(["status", release, "--output=json"])
+        .envs(variables)
+        .envs([variable]);
+    let printed = helm.stderr(Stdio::inherit()).output().ok();
+    let status = printed.and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok());
+    let Some(mut status) = status else {
+        let message = "the release is deployed, but `helm status` cannot print it";
+        return Output::default().text(Err(Error::new(Code::HelmFailed, message)));
+    };
+    // Unlike its `upgrade`, Helm 4's `status` adds the live objects, Secrets included.
+    if let Some(info) = status.get_mut("info").and_then(Value::as_object_mut) {
+        info.remove("resources");
+    }
+    Output::default().text(Ok(match form {
+        Printed::Yaml => emit::render(&status),
+        _ => format!("{status}\n"),
+    }))
 }
 
 /// Returns only if Helm cannot be run.

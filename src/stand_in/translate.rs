@@ -50,6 +50,8 @@ pub enum Call {
     Helm,
     /// It has this flag, whose promise cannot be kept.
     Refused(&'static str),
+    /// Helm has no such `--output`.
+    UnknownFormat,
     Diff {
         words: Vec<String>,
         /// Without this, helm-diff exits with 0 although something differs.
@@ -57,9 +59,16 @@ pub enum Call {
     },
     Upgrade {
         words: Vec<String>,
-        /// The command of Helm's that afterwards prints the release as the caller wants it.
-        then: Option<Vec<String>>,
+        /// The caller wants the release on stdout.
+        then: Option<Printed>,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Printed {
+    Json,
+    Yaml,
+    Table,
 }
 
 /// `definition` is that of our own command line, and `variable` reads the environment.
@@ -81,7 +90,7 @@ pub fn translate(definition: &clap::Command, words: &[String], variable: Variabl
         .find_map(Argument::positional)
         .map(str::to_owned);
     match (command.as_deref(), first.as_deref()) {
-        (Some("upgrade"), _) if !wants_help => upgrade(arguments, variable),
+        (Some("upgrade"), _) if !wants_help => upgrade(arguments),
         (Some("diff"), Some(command @ ("upgrade" | "rollback"))) => {
             take_positional(&mut arguments, 0);
             if command == "rollback" {
@@ -102,7 +111,7 @@ pub fn translate(definition: &clap::Command, words: &[String], variable: Variabl
     }
 }
 
-fn upgrade(mut arguments: Vec<Argument>, variable: Variables) -> Call {
+fn upgrade(mut arguments: Vec<Argument>) -> Call {
     // Whoever asks for a dry run wants Helm's rendering.
     if arguments
         .iter()
@@ -117,20 +126,12 @@ fn upgrade(mut arguments: Vec<Argument>, variable: Variables) -> Call {
             || (argument.name.is_some() && argument.words[0].starts_with("-i")))
             && argument.words[0].split('=').nth(1) != Some("false")
     });
-    let debug = arguments
-        .iter()
-        .rfind(|argument| argument.is_one_of(&["--debug"]));
-    let is_debugging = debug.map_or_else(
-        || variable("HELM_DEBUG").and_then(|text| go_bool(&text)) == Some(true),
-        is_on,
-    );
-    // Helm's own printing of the release would have the live values that were carried through it.
-    let then = match output {
-        Some(format) if format != "table" || !is_debugging => {
-            Some(vec!["status".to_owned(), format!("--output={format}")])
-        }
-        _ if is_debugging => Some(vec!["get".to_owned(), "all".to_owned()]),
-        _ => None,
+    let then = match output.as_deref() {
+        Some("json") => Some(Printed::Json),
+        Some("yaml") => Some(Printed::Yaml),
+        Some("table") => Some(Printed::Table),
+        None => None,
+        Some(_) => return Call::UnknownFormat,
     };
     let stdout = if then.is_some() { "/dev/null" } else { "-" };
     let mut words = vec![
@@ -288,6 +289,7 @@ mod tests {
         let words: Vec<_> = line.split_whitespace().map(str::to_owned).collect();
         match translate(&Cli::command(), &words, variable) {
             Call::Helm => "helm".to_owned(),
+            Call::UnknownFormat => "unknown format".to_owned(),
             Call::Refused(flag) => format!("refused {flag}"),
             Call::Diff {
                 words,
@@ -296,7 +298,7 @@ mod tests {
             Call::Upgrade { words, then } => format!(
                 "{}; {}",
                 words[2..].join(" "),
-                then.unwrap_or_default().join(" ")
+                then.map(|form| format!("{form:?}")).unwrap_or_default()
             ),
         }
     }
@@ -320,11 +322,11 @@ mod tests {
         for (line, expected) in [
             (
                 "upgrade web ./c -o json",
-                "--helm-stdout=/dev/null --no-install web ./c; status --output=json",
+                "--helm-stdout=/dev/null --no-install web ./c; Json",
             ),
             (
-                "upgrade -i web ./c --debug",
-                "--helm-stdout=/dev/null -i web ./c --debug; get all",
+                "upgrade -i web ./c -o table",
+                "--helm-stdout=/dev/null -i web ./c; Table",
             ),
             (
                 "diff upgrade web ./c --dry-run --no-hooks --include-tests -a x/v1",

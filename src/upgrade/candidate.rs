@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::OnceCell;
 
+use super::unvalidated::AssumedCapabilities;
 use crate::check::{Revision, Session};
 use crate::helm::digest::{self, DigestLabel};
 use crate::helm::{ChartFiles, Helm, RenderMode, RevisionMeta, TemplateScan};
@@ -15,6 +16,7 @@ use crate::object::Declared;
 pub struct Candidate<'a> {
     pub helm: &'a Helm,
     session: &'a Session<'a>,
+    assumed: Option<&'a AssumedCapabilities>,
     inputs_digest: Option<String>,
     files: OnceCell<Option<ChartFiles>>,
     label: OnceCell<Option<DigestLabel>>,
@@ -22,10 +24,15 @@ pub struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    pub fn new(session: &'a Session<'a>, helm: &'a Helm) -> Self {
+    pub fn new(
+        session: &'a Session<'a>,
+        helm: &'a Helm,
+        assumed: Option<&'a AssumedCapabilities>,
+    ) -> Self {
         Self {
             helm,
             session,
+            assumed,
             inputs_digest: digest::of_inputs(&helm.flags),
             files: OnceCell::new(),
             label: OnceCell::new(),
@@ -93,7 +100,11 @@ impl<'a> Candidate<'a> {
     }
 
     pub async fn render(&self) -> Result<Revision, Error> {
-        self.render_as(RenderMode::Upgrade).await
+        let on_cluster = self.render_as(RenderMode::Upgrade).await;
+        match self.assumed {
+            Some(assumed) => Box::pin(assumed.render(self.session, self.helm, on_cluster)).await,
+            None => on_cluster,
+        }
     }
 
     pub async fn render_as(&self, mode: RenderMode<'_>) -> Result<Revision, Error> {
@@ -106,7 +117,10 @@ impl<'a> Candidate<'a> {
     /// For a first install of kinds that the cluster lacks as yet. Also returns the CRDs of the
     /// chart's `crds/`, which are no part of a revision's manifest.
     pub async fn render_as_template(&self) -> Result<(Revision, Vec<Declared>), Error> {
-        let capabilities = self.session.cluster.capabilities().await?;
+        let mut capabilities = self.session.cluster.capabilities().await?;
+        if let Some(assumed) = self.assumed {
+            assumed.add_to(&mut capabilities);
+        }
         let template = self.helm.template(&capabilities).await?;
         let mut rendered = Revision::from_rendering(self.session, &template.release).await?;
         // The cluster cannot tell the scope of a kind that it lacks.

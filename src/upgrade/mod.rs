@@ -23,6 +23,7 @@ mod result;
 mod rollback;
 mod run;
 mod same;
+mod unvalidated;
 
 pub use self::chart_diff::chart_changes;
 pub use self::execute::post_render;
@@ -31,6 +32,7 @@ pub use self::options::{OnDrift, UpgradeOptions};
 pub use self::preview::value_changes;
 pub use self::rollback::preview_rollback;
 pub use self::run::upgrade;
+pub use self::unvalidated::AssumedCapabilities;
 
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::unvalidated::AssumedCapabilities;
 use crate::repair::RepairOptions;
 use crate::transition::Keeping;
 
@@ -31,6 +32,8 @@ pub struct UpgradeOptions {
     pub shows_values: bool,
     pub shows_secrets: bool,
     pub helm_stdout: Option<PathBuf>,
+    /// Set for a preview whose chart may need kinds that the cluster lacks.
+    pub assumed: Option<AssumedCapabilities>,
 }
 
 impl UpgradeOptions {

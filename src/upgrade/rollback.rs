@@ -27,7 +27,7 @@ pub async fn preview_rollback(
     let operation = (!flags.has("--no-hooks")).then_some("rollback");
     observe::add_newcomers(session, &mut observed, operation).await;
     let mut plan = plan::plan_rollback(&observed, flags);
-    let answers = preview::try_plan(session, &observed, &plan, flags).await;
+    let answers = preview::try_plan(session, &observed, &plan, flags, false).await;
     let description = Description {
         observed: &observed,
         plan: &plan,

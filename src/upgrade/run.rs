@@ -22,7 +22,7 @@ pub async fn upgrade(
     let mut upgrade = Upgrade {
         session,
         options,
-        candidate: Candidate::new(session, helm),
+        candidate: Candidate::new(session, helm, options.assumed.as_ref()),
         notes: ReleaseResult {
             name: Some(helm.release.clone()),
             namespace: namespace.to_owned(),

@@ -35,8 +35,9 @@ def deploy(task: Task) -> dict[str, Any]:
     flags += [f"--on-drift={options['on_drift']}", "--show-values", f"--helm-stdout={stdout_file}"]
     if options["force"]:
         flags.append("--always-upgrade")
-    if options["drift_keep_excused"]:
-        flags.append("--keep-excused")
+    for name in ("keep-excused", "overwrite-excused", "restart", "crds"):
+        if options["drift_" + name.replace("-", "_")]:
+            flags.append(f"--{name}")
     # A dry run has a preview anyway.
     if task.diff_mode and not task.check_mode:
         flags.append("--show-preview")

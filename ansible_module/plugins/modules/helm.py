@@ -44,11 +44,26 @@ options:
       report: Touch nothing and fail, so that nobody's hotfix is overwritten.
   drift_keep_excused:
     description:
-      - Carry autoscaled, injected, delegated, ignored and held values through an upgrade.
+      - Keep held values through an upgrade, and excused ones even where the chart changes them.
       - A held value that was carried is still drift, so the task fails after the upgrade.
     type: bool
     default: false
     version_added: 0.3.0
+  drift_overwrite_excused:
+    description:
+      - Give autoscaled, injected, delegated and ignored fields their declared values in an upgrade.
+      - By default they keep their live values, unless the chart changes them.
+      - It cannot be combined with O(drift_keep_excused=true).
+    type: bool
+    default: false
+  drift_restart:
+    description: Roll the workloads that read a ConfigMap or a Secret whose drift is reverted.
+    type: bool
+    default: false
+  drift_crds:
+    description: Apply the chart's C(crds/) before Helm runs, where they differ from the cluster's.
+    type: bool
+    default: false
   chart_ref:
     description:
       - A chart's folder or archive on the managed host, C(REPOSITORY/NAME), an C(oci://) or other

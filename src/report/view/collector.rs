@@ -100,11 +100,10 @@ impl Collector {
         let visibility = self.visibility.clone();
         let mask = Mask::new(&result.secrets, &visibility);
         for warning in &result.warnings {
-            // Those about a backup name a file, which must stay whole, and quote nothing.
-            let text = if !warning.may_quote || warning.topic.starts_with("backup ") {
-                warning.text.clone()
-            } else {
+            let text = if warning.may_quote {
                 mask.text(&warning.text)
+            } else {
+                warning.text.clone()
             };
             self.warn(Warning::verbatim(&warning.topic, text));
         }

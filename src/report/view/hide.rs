@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{
-    Cause, Code, ManifestChange, ObjectPreview, ReleaseAction, ReleaseResult, State,
-};
+use crate::model::{Cause, ManifestChange, ObjectPreview, ReleaseAction, ReleaseResult, State};
 use crate::object::Declared;
 use crate::object::schema::builtin;
 use crate::rules::{Address, Named};
@@ -15,8 +13,6 @@ pub struct Hidden<'a> {
     /// The changes of all hooks, or of those for `helm test`, as helm-diff leaves them out.
     pub hooks: bool,
     pub tests: bool,
-    /// A kind that the cluster lacks is no refusal, since another release is to bring it first.
-    pub missing_kinds: bool,
 }
 
 /// Returns how many changes the addresses have left out. If they were all that called for the upgrade, the
@@ -34,13 +30,6 @@ pub fn hide(result: &mut ReleaseResult, what: &Hidden<'_>) -> usize {
         !is_hidden || hook.refusal.is_some()
     });
     let has_hidden_hook = preview.hooks.len() < hooks_before;
-    if what.missing_kinds {
-        for object in preview.objects.iter_mut().chain(&mut preview.hooks) {
-            object
-                .refusal
-                .take_if(|error| error.code == Code::NotServed);
-        }
-    }
     let mut hidden = 0;
     for objects in [&mut preview.objects, &mut preview.hooks] {
         objects.retain_mut(|object| is_left(object, what.addresses, &mut hidden));
@@ -93,7 +82,7 @@ fn is_left(object: &mut ObjectPreview, addresses: &[Address], hidden: &mut usize
 mod tests {
     use super::*;
     use crate::compare::{Additions, compare};
-    use crate::model::{ChartChange, Error, Preview, UpgradeResult};
+    use crate::model::{ChartChange, Code, Error, Preview, UpgradeResult};
     use crate::testing::{declared, object};
 
     /// How many changes are hidden of an upgrade that changes an image and a variable, and whether

@@ -56,6 +56,16 @@ impl Description<'_> {
             [old, self.again].map(|revision| revision.map(|revision| &revision.desired));
         preview.objects = manifest::changes(old_objects, &new.desired, again);
         preview.hooks = self.hook_changes(session, new).await;
+        let hooks = records.iter().flatten().flat_map(|record| record.hooks());
+        let tests = hooks
+            .filter(|hook| hook.is_test())
+            .map(|hook| (&hook.kind, &hook.name));
+        let tests: HashSet<_> = tests.collect();
+        let ids = preview.hooks.iter().map(|hook| &hook.change.id);
+        preview.tests = ids
+            .filter(|id| tests.contains(&(&id.kind, &id.name)))
+            .cloned()
+            .collect();
         manifest::mark_kept(&mut preview.objects, self.observed.objects());
         add_refusals(&mut preview.objects, answers.refusals);
         add_refusals(&mut preview.hooks, answers.refusals_of_hooks);

@@ -37,7 +37,14 @@ pub async fn preview(
     // The requests of a revision for drift alone were tried when it was planned.
     let trying = async {
         if runs_helm && plan.action != PlannedAction::RepairThenUpgrade {
-            trials::try_plan(session, observed, plan, flags).await
+            trials::try_plan(
+                session,
+                observed,
+                plan,
+                flags,
+                upgrade.options.assumed.is_some(),
+            )
+            .await
         } else {
             Answers::default()
         }
@@ -106,7 +113,7 @@ pub async fn first_refusal(
     observed: &Observed,
     plan: &UpgradePlan,
 ) -> Option<(Identity, Error)> {
-    let mut refusals = trials::try_plan(session, observed, plan, &HelmFlags::default())
+    let mut refusals = trials::try_plan(session, observed, plan, &HelmFlags::default(), false)
         .await
         .refusals;
     // Such drift is ended by a recreation, or else it is left and there is no revision anyway.

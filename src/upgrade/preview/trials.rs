@@ -32,12 +32,13 @@ pub async fn try_plan(
     observed: &Observed,
     plan: &UpgradePlan,
     flags: &HelmFlags,
+    assumes_kinds: bool,
 ) -> Answers {
     let mut answers = Answers::default();
     let Some(new) = observed.new_revision().map(|new| &new.desired) else {
         return answers;
     };
-    let to_try = answers.sort(observed, new, plan);
+    let to_try = answers.sort(observed, new, plan, assumes_kinds);
     if session.policy.is_read_only {
         answers
             .warnings
@@ -124,6 +125,7 @@ impl Answers {
         observed: &Observed,
         new: &DesiredState,
         plan: &'a UpgradePlan,
+        assumes_kinds: bool,
     ) -> Vec<&'a Transition> {
         let crds = changing_crds(observed, plan);
         let recreated: Vec<_> = observed
@@ -152,6 +154,7 @@ impl Answers {
             {
                 // A hook may use a kind that the manifest or an earlier hook defines.
                 Some(_) if object.is_hook() => {}
+                Some(_) if assumes_kinds && id.is_custom_resource() => {}
                 Some(api_version) => {
                     let text = format!(
                         "the cluster has no {} in {api_version}, and the chart's crds/ adds none",
