@@ -188,7 +188,7 @@ def test_accept_writes_nothing_of_a_secret_value(sandbox, app):
         assert trace not in text
     assert app.check("--rules", rules).json["in_sync"]
 
-    app.edit(LOGIN, {"data": {"password": "bGF0ZXI="}}, by="kubectl-patch")
+    app.edit(LOGIN, {"data": {"password": "bGF0ZXI="}})
     app.edit(SETTINGS, {"data": {"url": None}})
     later = {f"{LOGIN}:data.password", f"{SETTINGS}:data.url"}
     assert drift(app.check("--rules", rules, code=2).json) == later

@@ -1,15 +1,19 @@
 //! Records each change that is accepted, in the release's journal or in a rules file.
 
-use std::collections::HashSet;
+use std::collections::hash_map::Entry as Slot;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::agenda::{Agenda, Choice, Item};
-use crate::check::{self, Checked, Session};
+use crate::check::{self, Checked, Checker, Session};
 use crate::client::ApiError;
+use crate::compare::DifferenceKey;
 use crate::files;
 use crate::journal::{Deed, Draft, Entry, Journal, Subject};
 use crate::manifest::encoding;
@@ -145,15 +149,33 @@ async fn into_file(
     is_dry_run: bool,
 ) -> Result<Vec<NewRule>, Error> {
     let (mut rules, mut seen, mut written) = (Vec::new(), HashSet::new(), Vec::new());
+    let a_second_later = Instant::now() + Duration::from_secs(1);
     for items in accepted.chunk_by(|a, b| a.release == b.release) {
         let Checked {
             desired, objects, ..
         } = &mut releases[items[0].release];
         let secrets =
             SecretFinder::new(&check::secret_values(session.cluster, desired, objects).await);
+        let mut lasting = HashMap::new();
         for item in items {
             let object = &mut objects[item.object];
-            let accepted = match what_to_accept(object, item, &secrets, options.takes_any_value) {
+            let mut accepted = what_to_accept(object, item, &secrets, options.takes_any_value);
+            if matches!(&accepted, Ok(Accepted::Edit(edit)) if edit.written.is_some()) {
+                if let Slot::Vacant(slot) = lasting.entry(item.object) {
+                    slot.insert(
+                        drift_at(a_second_later, Checker::new(session, desired), object).await,
+                    );
+                }
+                if !item
+                    .keys
+                    .iter()
+                    .all(|key| lasting[&item.object].contains(key))
+                {
+                    let error = Error::new(Code::Contended, "it got another value during the run");
+                    accepted = Err(error.with_hint("run again to accept the new value"));
+                }
+            }
+            let accepted = match accepted {
                 Ok(accepted) => accepted,
                 Err(error) => {
                     object.outcome.follow_with(Outcome::blocked(error));
@@ -177,6 +199,21 @@ async fn into_file(
         );
     }
     Ok(if is_written { rules } else { Vec::new() })
+}
+
+/// `managedFields` tells writes apart only by the second. So a rule may name a write only if its value
+/// is still there once that second has passed.
+async fn drift_at(
+    time: Instant,
+    checker: Checker<'_>,
+    object: &ObjectResult,
+) -> HashSet<DifferenceKey> {
+    tokio::time::sleep_until(time).await;
+    let status = checker.check(&object.desired).await;
+    status
+        .findings()
+        .map(|finding| finding.difference.key())
+        .collect()
 }
 
 /// A secret value is never written down, and neither is its hash, from which it could be guessed.
