@@ -263,3 +263,46 @@ def test_manifests_past_the_limit_of_a_chart_file_go_through_the_users_post_rend
     app.declare(VERSIONED, *large, version="two").upgrade(*flags, *IGNORE_MODE)
     assert app.get("ConfigMap/large-5")["data"] == {"text": "short"}
     assert app.get(SETTINGS)["data"] == {"mode": "tuned", "version": "two"}
+
+
+def test_accepted_deletion_lasts_until_the_chart_changes_the_object(sandbox, app, each_helm):
+    app.install(VERSIONED, config_map("unwanted"), version="one")
+    app.delete("ConfigMap/unwanted")
+    app.accept()
+
+    assert app.upgrade("--set", "version=two").json["warnings"] == []
+    assert (app.get("ConfigMap/unwanted"), app.get(SETTINGS)["data"]["version"]) == (None, "two")
+    for revision in ("1", "2"):
+        stored = sandbox.helm("get", "manifest", "app", "--revision", revision).stdout
+        assert ("name: unwanted" in stored, "List" in stored) == (True, False)
+
+    app.declare(VERSIONED, config_map("unwanted", mode="needed"), version="two")
+    assert "whose absence is excused" in " ".join(app.upgrade().json["warnings"])
+    assert app.get("ConfigMap/unwanted")["data"] == {"mode": "needed"}
+
+
+def test_secret_is_never_carried_through_a_record_that_is_a_config_map(sandbox, app):
+    sandbox.env["HELM_DRIVER"] = "configmap"
+    app.install(
+        VERSIONED, merged(secret(), {"stringData": None, "data": {"token": ""}}), version="one"
+    )
+    app.edit(LOGIN, {"stringData": {"token": "issued-by-the-vault"}}, by="vault-sync")
+    token = app.get(LOGIN)["data"]["token"]
+    HelmSpy(sandbox, after_upgrade="helm get manifest app >stored")
+
+    app.upgrade("--set", "version=two")
+    assert token not in (sandbox.folder / "stored").read_text()
+    assert app.get(LOGIN)["data"]["token"] == token
+    assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
+    (backup,) = files_in(app.default_backups)
+    assert token in backup.read_text()
+
+
+@ONLY_HELM_3
+def test_atomic_rollback_spares_a_carried_key_of_another_manager(app, each_helm):
+    sealed = {**config_map("sealed"), "immutable": True}
+    app.install(config_map(), sealed)
+    app.edit(SETTINGS, {"data": {"added": "by the operator"}}, by="site-operator")
+    app.declare(merged(config_map(), {"data": None}), {**sealed, "data": {"mode": "other"}})
+    app.upgrade("--atomic", "--overwrite-excused", code=1)
+    assert app.get(SETTINGS)["data"] == {"mode": "safe", "added": "by the operator"}

@@ -103,3 +103,17 @@ def test_upgrade_names_the_readers_and_with_the_flag_rolls_them(app, flags):
     assert app.upgrade("--restart", *flags)[WEB]["restarted"] is True
     assert rolled(app) == {WEB}
     assert app.upgrade("--restart").json["changed"] is False
+
+
+def test_edit_that_the_chart_looks_up_is_previewed_as_reverted_and_its_reader_named(sandbox):
+    looked_up = (
+        """{{ dig `data` `mode` `safe` (lookup `v1` `ConfigMap` .Release.Namespace `settings`) }}"""
+    )
+    app = App(sandbox).install(
+        config_map(mode=looked_up), reader(WEB, {"configMap": {"name": "settings"}})
+    )
+    app.edit(SETTINGS, DEBUG)
+    preview = app.diff("--set", "other=value")
+    assert (preview.fates, preview.chart_changes) == ({f"{SETTINGS}:data.mode": "reverted"}, {})
+    for report in (preview, app.upgrade("--set", "other=value")):
+        assert f"{WEB} reads {SETTINGS}" in " ".join(report.json["warnings"])

@@ -88,8 +88,8 @@ impl UpgradePolicyFlags {
             is_forced: self.is_forced,
             keeping: match (self.keep_excused, self.overwrite_excused) {
                 (true, _) => Keeping::Always,
-                (_, true) => Keeping::Undeclared,
-                _ => Keeping::Unchanged,
+                (_, true) => Keeping::OnlyUndeclared,
+                _ => Keeping::UnlessChartChanges,
             },
             applies_crds: self.crds,
             installs: !self.no_install,

@@ -59,7 +59,7 @@ pub fn edit_and_note(
     })
 }
 
-/// Those that the notes of a `manifest` name.
+/// Who wrote the carried values, as the notes in a `manifest` say.
 pub fn authors(manifest: &str) -> Vec<Authors> {
     let notes = manifest.lines().filter_map(|line| line.strip_prefix(MARK));
     let notes = notes.filter_map(|note| serde_json::from_str::<Note>(note).ok());

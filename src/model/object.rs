@@ -153,6 +153,11 @@ impl ObjectStatus {
         }
     }
 
+    /// Whether the object does not exist, be that excused or not.
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Missing | Self::Excused(_, None))
+    }
+
     pub fn comparison(&self) -> Option<&Comparison> {
         match self {
             Self::Present(comparison) => Some(comparison),

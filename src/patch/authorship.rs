@@ -31,6 +31,13 @@ impl Authors {
         }
     }
 
+    pub fn none(object: &Identity) -> Self {
+        Self {
+            object: object.clone(),
+            entries: Vec::new(),
+        }
+    }
+
     /// The `managedFields` in which they own those fields again. `None` if they do already.
     pub fn restored_in(&self, live: &LiveObject) -> Option<Vec<ManagedFieldsEntry>> {
         give_back(&self.entries, live, is_carrier)

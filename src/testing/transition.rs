@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Fixture, declared, edited};
 use crate::model::{DesiredObject, ObjectResult, ObjectStatus};
+use crate::object::Declared;
 use crate::rules::holds::Hold;
 use crate::transition::{ApplyMethod, Keeping, Settings, Target, Transition};
 use crate::verdict::Protection;
@@ -14,6 +15,7 @@ use crate::verdict::Protection;
 pub struct Case {
     found: ObjectResult,
     new: Option<Value>,
+    failed: Option<Declared>,
     settings: Settings,
 }
 
@@ -22,9 +24,10 @@ impl Case {
         Self {
             found: fixture.result(),
             new: Some(fixture.declared.body.clone()),
+            failed: None,
             settings: Settings {
                 method: ApplyMethod::ClientSide,
-                keeping: Keeping::Unchanged,
+                keeping: Keeping::UnlessChartChanges,
                 repairs: true,
                 prunes_secrets: false,
             },
@@ -46,6 +49,12 @@ impl Case {
     /// The new chart makes these edits, in the notation of [`Fixture::edit`].
     pub fn chart(mut self, edits: &str) -> Self {
         self.new = self.new.map(|new| edited(&new, edits));
+        self
+    }
+
+    /// A revision with these edits of the old chart has failed.
+    pub fn after_failure(mut self, edits: &str) -> Self {
+        self.failed = Some(declared(&edited(&self.found.desired.declared.body, edits)));
         self
     }
 
@@ -71,7 +80,7 @@ impl Case {
 
     pub fn transition(&self) -> Transition {
         let Some(new) = &self.new else {
-            return Transition::of(&self.found, Target::Dropped, self.settings);
+            return Transition::of(&self.found, Target::Dropped, None, self.settings);
         };
         let mut declared = declared(new);
         declared.encode_string_data();
@@ -83,6 +92,7 @@ impl Case {
         Transition::of(
             &self.found,
             Target::Manifest { object, old, new },
+            self.failed.as_ref(),
             self.settings,
         )
     }

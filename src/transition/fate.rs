@@ -13,11 +13,11 @@ use crate::verdict::{Excuse, ExcuseCode};
 pub enum Keeping {
     /// Excused values, unless the chart changes that field.
     #[default]
-    Unchanged,
+    UnlessChartChanges,
     /// `--keep-excused`: excused and held values, whatever the chart does.
     Always,
     /// `--overwrite-excused`: no value that the chart declares.
-    Undeclared,
+    OnlyUndeclared,
     /// `helm rollback`, which knows nothing of excuses.
     Never,
 }
@@ -30,9 +30,11 @@ pub struct Field {
     pub in_chart: InChart,
     pub fate: Fate,
     /// Helm's request writes the field. Other drift is left to a repair.
-    pub is_written: bool,
-    /// Helm is given the live value, since it would otherwise write the field.
+    pub is_sent: bool,
+    /// Helm would write the field, so it is given the live value, or that is put back afterwards.
     pub is_carried: bool,
+    /// A revision that failed has written the live value, so nobody has chosen to keep it.
+    pub(super) is_from_failed_revision: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +59,7 @@ pub enum InChart {
 }
 
 impl Field {
-    /// The drifted, held and excused fields of an object, each of them kept so far.
+    /// The drifted, held and excused fields of an object, before their fates are decided.
     pub fn all_of(found: &ObjectResult) -> Vec<Self> {
         let Some(comparison) = found.status.comparison() else {
             return Vec::new();
@@ -78,7 +80,8 @@ impl Field {
             status,
             in_chart: InChart::Unchanged,
             fate: Fate::Kept,
-            is_written: false,
+            is_sent: false,
+            is_from_failed_revision: false,
             is_carried: false,
         };
         drift.chain(excused).map(field).collect()
@@ -90,7 +93,7 @@ impl Field {
 
     /// Whether it is drift that the chart declares as before, and that Helm leaves as it is.
     pub(super) fn is_left_to_repair(&self) -> bool {
-        self.is_drift() && self.in_chart == InChart::Unchanged && !self.is_written
+        self.is_drift() && self.in_chart == InChart::Unchanged && !self.is_sent
     }
 
     /// Whether an operator or admission makes the difference anew after each write.
@@ -116,10 +119,11 @@ impl Field {
                 .is_some_and(|excuse| excuse.code != ExcuseCode::Restarted)
     }
 
-    /// `from_new` are the differences from the new manifest that overlap the field.
+    /// `from_new` are the differences from the `new` manifest that overlap the field.
     /// `chart_changes` lead from the old manifest to the new.
     pub(super) fn place_in_chart(
         &self,
+        new: &Value,
         from_new: &[&Difference],
         chart_changes: &[Difference],
     ) -> InChart {
@@ -145,7 +149,20 @@ impl Field {
         {
             InChart::Gone
         } else {
-            InChart::Changed(at_same_depth().next().and_then(|new| new.desired.clone()))
+            // Deeper differences mean that the chart now declares an item that somebody had added.
+            let declared = from_new.iter().find_map(|other| {
+                let steps = other.path.0.get(..field.path.0.len())?;
+                let value = steps
+                    .iter()
+                    .fold(new, |parent, step| step.in_declared(parent));
+                let is_deeper = steps.len() < other.path.0.len();
+                if is_deeper {
+                    Some(value.clone())
+                } else {
+                    other.desired.clone()
+                }
+            });
+            InChart::Changed(declared.filter(|value| !value.is_null()))
         }
     }
 
@@ -155,21 +172,23 @@ impl Field {
             return self.status == FieldStatus::Held && keeping == Keeping::Always;
         };
         match (keeping, &self.in_chart) {
-            (Keeping::Always, _) | (Keeping::Unchanged, InChart::Unchanged | InChart::Gone) => true,
+            _ if self.is_from_failed_revision => false,
+            (Keeping::Always, _)
+            | (Keeping::UnlessChartChanges, InChart::Unchanged | InChart::Gone) => true,
             // A chart that stops declaring the replicas leaves them to the autoscaler.
-            (Keeping::Unchanged, InChart::Changed(None)) => !excuse.is_from_rule(),
+            (Keeping::UnlessChartChanges, InChart::Changed(None)) => !excuse.is_from_rule(),
             // Another manager's key in a map that the chart drops.
-            (Keeping::Undeclared, InChart::Unchanged) => {
+            (Keeping::OnlyUndeclared, InChart::Unchanged) => {
                 self.difference.desired.is_none() && self.difference.atomic_from.is_none()
             }
             _ => false,
         }
     }
 
-    /// To be asked once `in_chart` and `is_written` are known. `is_repaired` says whether a repair
-    /// reverts the field if it is drift and Helm leaves it.
+    /// To be asked once `in_chart` and `is_sent` are known. `is_repaired` says whether a repair
+    /// reverts the field if Helm leaves it.
     pub(super) fn decide(&self, keeping: Keeping, is_repaired: bool) -> Fate {
-        let is_replaced = self.is_written || (self.is_drift() && is_repaired);
+        let is_replaced = self.is_sent || is_repaired;
         match &self.in_chart {
             InChart::Agrees => Fate::Agreed,
             _ if !is_replaced => Fate::Kept,

@@ -10,6 +10,7 @@ use super::overlaps::Overlaps;
 use super::request::{ApplyMethod, Request};
 use crate::compare::{Additions, Difference, compare};
 use crate::model::{Comparison, DesiredObject, Fate, ObjectResult, ObjectStatus};
+use crate::object::live::LiveObject;
 use crate::object::manager::{ManagerRoles, Role};
 use crate::object::ownership::Ownership;
 use crate::object::path::Path;
@@ -24,6 +25,14 @@ pub struct Settings {
     /// A repair reverts the drift that Helm leaves.
     pub repairs: bool,
     pub prunes_secrets: bool,
+}
+
+impl Settings {
+    /// Whether held drift is carried, and so stops no upgrade. Replacing an object would drop the
+    /// annotation that has its holds.
+    pub fn keeps_holds(self) -> bool {
+        self.keeping == Keeping::Always && self.method != ApplyMethod::Replace
+    }
 }
 
 /// What the next revision makes of an object.
@@ -45,6 +54,10 @@ pub enum Target<'a> {
 }
 
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each answers a question of its own"
+)]
 pub struct Transition {
     pub id: Identity,
     /// The live object against its old declaration, or against the new one if it has no old.
@@ -59,6 +72,10 @@ pub struct Transition {
     pub needs_repair_first: bool,
     /// The fields at which Helm fails unless it has `--force-conflicts`.
     pub conflicts: Vec<Path>,
+    /// Its absence is accepted, so Helm is given a manifest without it.
+    pub stays_absent: bool,
+    /// Helm cannot be given its carried values, which are put back once Helm has run.
+    pub is_restored_afterwards: bool,
     /// The chart's own changes reach the pod template, whatever has drifted.
     pub chart_changes_pods: bool,
 }
@@ -75,17 +92,24 @@ impl Transition {
             after: None,
             needs_repair_first: false,
             conflicts: Vec::new(),
+            stays_absent: false,
+            is_restored_afterwards: false,
             chart_changes_pods: false,
         }
     }
 
-    pub fn of(found: &ObjectResult, target: Target<'_>, settings: Settings) -> Self {
+    /// `failed` is the object as a revision declares it that has failed since the old one.
+    pub fn of(
+        found: &ObjectResult,
+        target: Target<'_>,
+        failed: Option<&Declared>,
+        settings: Settings,
+    ) -> Self {
         let live = found.status.live().map(|live| &live.body);
-        let is_absent = matches!(
-            found.status,
-            ObjectStatus::Missing | ObjectStatus::Excused(_, None)
-        );
+        let is_absent = found.status.is_absent();
+        let stays_absent = stays_absent(found, target, settings.keeping);
         let (new, request) = match target {
+            Target::Manifest { object, .. } if stays_absent => (Some(object), Request::None),
             Target::Manifest { object, new, .. } if is_absent => {
                 (Some(object), Request::to_create(settings.method, new))
             }
@@ -120,12 +144,35 @@ impl Transition {
                     (ObjectStatus::Missing, Target::Untouched)
                 ),
             conflicts: Vec::new(),
+            stays_absent,
+            // Helm 3 gives hooks to no post-renderer.
+            is_restored_afterwards: matches!(target, Target::Hook(_)),
             chart_changes_pods: false,
         };
         if let Some(comparison) = found.status.comparison() {
+            if let Some(failed) = failed {
+                transition.mark_writes_of(failed, comparison);
+            }
             transition.follow_fields(&found.desired.declared, comparison, target, settings);
         }
         transition
+    }
+
+    pub fn live(&self) -> Option<&LiveObject> {
+        self.found.as_ref()?.status.live()
+    }
+
+    /// Marks the fields that are live as the `failed` revision declares them.
+    fn mark_writes_of(&mut self, failed: &Declared, comparison: &Comparison) {
+        let from_failed = comparison.differences_from(&self.id, &failed.body);
+        let overlaps = Overlaps::new(&from_failed);
+        let fields = self.fields.iter();
+        let marks: Vec<_> = fields
+            .map(|field| overlaps.of(&field.difference).is_empty())
+            .collect();
+        for (field, is_as_declared) in self.fields.iter_mut().zip(marks) {
+            field.is_from_failed_revision = is_as_declared;
+        }
     }
 
     /// Works out the fate of each field, and what must be carried to keep those that are to be kept.
@@ -136,8 +183,8 @@ impl Transition {
         target: Target<'_>,
         settings: Settings,
     ) {
-        // Replacing an object would drop the annotation that has its holds.
-        let keeps_holds = !matches!(self.request, Request::Replace(_) | Request::RunHook(_));
+        // A hook is made anew, without the annotation that has its holds.
+        let keeps_holds = settings.keeps_holds() && !matches!(target, Target::Hook(_));
         let (live, root) = (&comparison.live.body, comparison.root_type(&old.id));
         let mut writes = Vec::new();
         match target {
@@ -165,7 +212,7 @@ impl Transition {
             }
             Target::Dropped if self.request == Request::Delete => {
                 for field in &mut self.fields {
-                    (field.in_chart, field.is_written) = (InChart::Gone, true);
+                    (field.in_chart, field.is_sent) = (InChart::Gone, true);
                 }
             }
             Target::Dropped | Target::Untouched => self.after = Some(live.clone()),
@@ -178,16 +225,26 @@ impl Transition {
                 && field.difference.path.starts_with(&["data"])
                 && (field.difference.desired.is_none() || field.in_chart != InChart::Unchanged);
             let is_repaired = settings.repairs
+                && field.is_drift()
                 && self.request != Request::Keep
                 && stays_drift
                 && (!is_secrets_key || settings.prunes_secrets);
-            field.fate = field.decide(settings.keeping, is_repaired);
+            // A merge patch has only what the chart changes, so `--overwrite-excused` needs a repair.
+            let is_overwritten_afterwards = matches!(self.request, Request::MergePatch(_))
+                && settings.keeping == Keeping::OnlyUndeclared
+                && field.lasting_excuse().is_some()
+                && field.in_chart == InChart::Unchanged
+                && !field.is_to_be_kept(settings.keeping);
+            field.fate = field.decide(settings.keeping, is_repaired || is_overwritten_afterwards);
         }
         self.needs_repair_first = settings.repairs
             && self.request != Request::Keep
             && self.fields.iter().any(Field::is_left_to_repair);
         if self.needs_repair_first {
-            self.add_repair(comparison);
+            self.after = self
+                .after
+                .as_ref()
+                .and_then(|after| self.with_reverted(after, Field::is_left_to_repair));
         }
         self.chart_changes_pods = changes_pods(old, comparison, &writes);
     }
@@ -207,7 +264,9 @@ impl Transition {
         let places: Vec<_> = self
             .fields
             .iter()
-            .map(|field| field.place_in_chart(&overlaps.of(&field.difference), &chart_changes))
+            .map(|field| {
+                field.place_in_chart(&new.body, &overlaps.of(&field.difference), &chart_changes)
+            })
             .collect();
         for (field, place) in self.fields.iter_mut().zip(places) {
             field.in_chart = place;
@@ -245,7 +304,7 @@ impl Transition {
                 .collect();
             let mut carries_more = false;
             for (field, is_written) in self.fields.iter_mut().zip(written) {
-                field.is_written = is_written;
+                field.is_sent = is_written;
                 if is_written
                     && !field.is_carried
                     && field.in_chart != InChart::Gone
@@ -275,29 +334,36 @@ impl Transition {
         }
     }
 
-    /// Takes the repair of the drift that Helm leaves into `after`.
-    fn add_repair(&mut self, comparison: &Comparison) {
-        let (Some(after), Some(found)) = (&self.after, &self.found) else {
-            return;
-        };
+    /// The `object` with those fields reverted that are `selected` and have that fate.
+    pub fn with_reverted(
+        &self,
+        object: &Value,
+        selected: impl Fn(&Field) -> bool,
+    ) -> Option<Value> {
+        let found = self.found.as_ref()?;
         let declared = &self.new.as_ref().unwrap_or(&found.desired).declared;
-        let left = self
+        let fields = self
             .fields
             .iter()
-            .filter(|field| field.is_left_to_repair() && field.fate == Fate::Reverted);
-        let left: HashSet<_> = left.map(|field| field.difference.fingerprint()).collect();
-        let root = comparison.root_type(found.id());
-        let remaining = compare(&declared.body, after, root, Additions::All);
+            .filter(|field| selected(field) && field.fate == Fate::Reverted);
+        let fingerprints: HashSet<_> = fields.map(|field| field.difference.fingerprint()).collect();
+        let root = found.status.comparison()?.root_type(found.id());
+        let remaining = compare(&declared.body, object, root, Additions::All);
         let reverted = remaining
             .iter()
-            .filter(|difference| left.contains(&difference.fingerprint()));
-        self.after = Some(revert(
+            .filter(|difference| fingerprints.contains(&difference.fingerprint()));
+        Some(revert(
             &declared.body,
-            after,
+            object,
             root,
             &reverted.collect::<Vec<_>>(),
             &[],
-        ));
+        ))
+    }
+
+    /// Whether some of its live values are gone while Helm runs, and exist only in this process.
+    pub fn has_values_to_restore(&self) -> bool {
+        self.is_restored_afterwards && self.fields.iter().any(|field| field.is_carried)
     }
 
     pub fn carried(&self) -> Vec<Carried> {
@@ -328,21 +394,35 @@ impl Transition {
 
     /// Whether a Secret loses a value that its `stored` declaration lacks.
     pub fn loses_secret_value(&self, stored: &Value) -> bool {
-        let live = self.found.as_ref().and_then(|found| found.status.live());
-        let (Some(live), true) = (live, self.id.is_secret() && self.request != Request::None)
-        else {
+        let (Some(live), true) = (
+            self.live(),
+            self.id.is_secret() && self.request != Request::None,
+        ) else {
             return false;
         };
-        // A hook's Secret is deleted before its kept values can be put back.
-        let after = match &self.request {
-            Request::RunHook(body) => body,
-            _ => self.after.as_ref().unwrap_or(&Value::Null),
-        };
+        let after = self.after.as_ref().unwrap_or(&Value::Null);
         let mut data = live.body["data"].as_object().into_iter().flatten();
         data.any(|(key, value)| {
             after["data"][key] != *value && stored["data"][key] != *value && value != ""
         })
     }
+}
+
+/// Whether somebody has accepted that the object is gone, and the chart does not call for it anew.
+/// Another label, such as the chart's version, does not.
+fn stays_absent(found: &ObjectResult, target: Target<'_>, keeping: Keeping) -> bool {
+    let (ObjectStatus::Excused(excuse, None), Target::Manifest { object, .. }) =
+        (&found.status, target)
+    else {
+        return false;
+    };
+    let [old, new] = [&found.desired, object].map(|object| {
+        let members = object.declared.body.as_object().into_iter().flatten();
+        members.filter(|(key, _)| *key != "metadata")
+    });
+    excuse.is_from_rule()
+        && !found.desired.is_hook()
+        && (keeping == Keeping::Always || (keeping == Keeping::UnlessChartChanges && old.eq(new)))
 }
 
 /// Leaves out the `writes` that the old manifest would make too: those end drift, or a default that

@@ -72,7 +72,12 @@ fn an_excused_value_is_kept_unless_the_chart_changes_it() {
         ),
     ] {
         for method in [ClientSide, ServerSide, Replace] {
-            let fates = [Keeping::Unchanged, Keeping::Always, Keeping::Undeclared].map(|keeping| {
+            let fates = [
+                Keeping::UnlessChartChanges,
+                Keeping::Always,
+                Keeping::OnlyUndeclared,
+            ]
+            .map(|keeping| {
                 fate(
                     &Case::of(&accepted)
                         .chart(chart_edit)
@@ -295,4 +300,33 @@ fn whether_a_workload_is_paused_is_up_to_the_new_manifest_if_either_declares_it(
             "{chart_edit}"
         );
     }
+}
+
+#[test]
+fn what_a_failed_revision_has_written_is_not_kept() {
+    let ignored = |writer| Case::of(&web().edit(writer, HOT_IMAGE).ignoring("spec.template"));
+    assert_eq!(
+        fate(&ignored("helm").after_failure(HOT_IMAGE)),
+        Fate::Reverted
+    );
+    assert_eq!(fate(&ignored(PERSON).after_failure(NEW_IMAGE)), Fate::Kept);
+}
+
+#[test]
+fn an_added_item_gives_way_to_a_chart_that_declares_it() {
+    let variable = |value| format!("pod/containers/0/env: [{{name: A, value: {value}}}]");
+    let added = web().edit("site-operator", &variable("operator"));
+    let declared = Fate::Overwritten(Some(yaml("{name: A, value: chart}")));
+    assert_eq!(fate(&Case::of(&added).chart(&variable("chart"))), declared);
+}
+
+#[test]
+fn overwriting_reaches_an_excused_field_that_a_merge_patch_leaves() {
+    let widget = Fixture::installed(&object("example.com/v1/Widget", "spec: {size: 1}"));
+    let accepted = widget.edit(PERSON, "/spec/size: 2").ignoring("spec.size");
+    assert_eq!(fate(&Case::of(&accepted)), Fate::Kept);
+    assert_eq!(
+        fate(&Case::of(&accepted).keeping(Keeping::OnlyUndeclared)),
+        Fate::Reverted
+    );
 }

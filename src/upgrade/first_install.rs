@@ -102,7 +102,7 @@ async fn render_as_template(upgrade: &mut Upgrade<'_>, refusal: &Error) -> Optio
 }
 
 fn of_template(mut revision: Revision, crds: Vec<Declared>, refusal: Option<&Error>) -> Rendering {
-    // Those so far are of API versions that are not served, which the preview lists as refusals.
+    // The warnings so far name API versions that are not served. The preview lists those as refusals.
     revision.desired.warnings = vec![Warning::new("render", RENDERED_AS_TEMPLATE)];
     drop_phantoms(&mut revision.desired, refusal);
     Rendering {

@@ -5,10 +5,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::compare::{Difference, Fingerprint};
+use serde_json::Value;
+
+use crate::compare::{Additions, Difference, Fingerprint, compare};
 use crate::helm::TemplateScan;
 use crate::model::{Comparison, ObjectResult, ObjectStatus};
+use crate::object::schema::builtin;
 use crate::object::{Declared, Identity};
+use crate::patch::revert;
 use crate::repair::DriftSelection;
 
 /// Drift of one object that must be repaired before Helm renders.
@@ -89,6 +93,28 @@ pub fn exposed(
         selection: DriftSelection::Except(going_straight),
         is_in_rendering,
     })
+}
+
+/// The `rendered` object, with the old declared value wherever it has copied the `repaired` drift.
+pub fn as_once_repaired(
+    rendered: &Declared,
+    object: &ObjectResult,
+    repaired: &DriftSelection,
+) -> Value {
+    let drift = object.status.findings().map(|finding| &finding.difference);
+    let edits: HashSet<_> = drift
+        .filter(|edit| repaired.contains(edit))
+        .map(Difference::fingerprint)
+        .collect();
+    let (old, root) = (
+        &object.desired.declared.body,
+        builtin::type_of(&rendered.id.api_version, &rendered.id.kind),
+    );
+    let changes = compare(old, &rendered.body, root, Additions::All);
+    let copies = changes
+        .iter()
+        .filter(|change| edits.contains(&change.fingerprint()));
+    revert(old, &rendered.body, root, &copies.collect::<Vec<_>>(), &[])
 }
 
 fn holds_data(id: &Identity) -> bool {

@@ -116,6 +116,7 @@ async fn failed(upgrade: &mut Upgrade<'_>, newest: RevisionMeta) -> Result<Base,
     Ok(Base {
         held,
         edited: edited_in_both(&deployed, &failed),
+        failed: failed.revision.desired,
         ..Base::new(newest, deployed)
     })
 }
@@ -195,6 +196,7 @@ async fn add_surroundings(upgrade: &mut Upgrade<'_>, observed: &mut Observed) {
     } else {
         "install"
     };
+    observed.driver = upgrade.session.storage.driver;
     let runs_hooks = !upgrade.candidate.helm.flags.has("--no-hooks");
     add_newcomers(upgrade.session, observed, runs_hooks.then_some(operation)).await;
     for secret in observed

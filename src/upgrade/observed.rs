@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::lookups::Exposed;
 use crate::check::{CheckedRevision, Revision};
-use crate::helm::RevisionMeta;
+use crate::helm::{Driver, RevisionMeta};
 use crate::model::{Cause, DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus};
 use crate::object::Identity;
 
@@ -21,6 +21,7 @@ pub struct Observed {
     /// The drift that the chart's `lookup` may have seen.
     pub exposed: HashMap<Identity, Exposed>,
     pub crds: Crds,
+    pub driver: Driver,
 }
 
 pub enum ReleaseState {
@@ -45,6 +46,8 @@ pub struct Base {
     pub edited: HashSet<Identity>,
     /// The objects that hold a hotfix. After a failed revision, one may be that revision's alone.
     pub held: Vec<ObjectResult>,
+    /// What the newest revision declares, if that has failed and is not the base itself.
+    pub failed: DesiredState,
     /// A run that carried values was cut off before it had cleared them out of Helm's records.
     pub is_carrying_unfinished: bool,
 }
@@ -77,6 +80,7 @@ impl Observed {
             unsteady: None,
             exposed: HashMap::new(),
             crds: Crds::default(),
+            driver: Driver::default(),
         }
     }
 
@@ -154,6 +158,7 @@ impl Base {
             first_found: objects.iter().map(|object| object.status.clone()).collect(),
             edited: drifted.map(|object| object.id().clone()).collect(),
             held: held.cloned().collect(),
+            failed: DesiredState::default(),
             is_carrying_unfinished: !checked.revision.desired.carried.is_empty(),
             checked,
         }

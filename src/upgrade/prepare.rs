@@ -2,8 +2,10 @@
 //! release is observed again.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::context::Upgrade;
+use super::lookups::Exposed;
 use super::observed::{Base, Observed};
 use super::{crds, lookups, observe, plan, records, repairs};
 use crate::check::{Checker, Revision};
@@ -51,6 +53,7 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
         let select = |object: &ObjectResult| Some(exposed.get(object.id())?.selection.clone());
         repair_and_check(upgrade, observed, select).await?;
         if options.is_dry_run() {
+            foresee_rendering(observed, exposed);
             let text = "the chart looks up objects that have drifted, so it may render otherwise once they are repaired";
             upgrade.notes.warn("render", text);
         } else {
@@ -58,6 +61,28 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
         }
     }
     Ok(())
+}
+
+/// A dry run repairs nothing, so the rendering still has the edits that the chart has looked up.
+/// This takes out those that a real run would have reverted by now.
+fn foresee_rendering(observed: &mut Observed, mut exposed: HashMap<Identity, Exposed>) {
+    let Some(mut rendered) = observed.rendered.take() else {
+        return;
+    };
+    let repaired = observed
+        .objects()
+        .iter()
+        .filter(|object| object.outcome.error.is_none());
+    let repaired: HashMap<_, _> = repaired
+        .filter_map(|object| Some((object.id().key(), (object, exposed.remove(object.id())?))))
+        .collect();
+    for new in &mut rendered.revision.desired.objects {
+        if let Some((object, drift)) = repaired.get(&new.id().key()) {
+            let body = lookups::as_once_repaired(&new.declared, object, &drift.selection);
+            Arc::make_mut(new).declared.body = body;
+        }
+    }
+    (observed.rendered, observed.exposed) = (Some(rendered), exposed);
 }
 
 async fn finish_earlier_run(
@@ -70,8 +95,9 @@ async fn finish_earlier_run(
         upgrade.notes.warn("carried", text);
         return Ok(());
     }
+    let first = observed.old().map_or(0, |old| old.record.version);
     let finishing =
-        records::finish_carrying(upgrade.session, &upgrade.candidate.helm.release, 0, &[]);
+        records::finish_carrying(upgrade.session, &upgrade.candidate.helm.release, first, &[]);
     finishing
         .await
         .map_err(|error| error.context("an upgrade that was cut off cannot be finished"))?;

@@ -40,8 +40,9 @@ pub async fn carry_into(
     editing.map_err(|error| error.context("the kept values cannot be made to outlast a rollback"))
 }
 
-/// Goes through the revisions from the number `first` on. Where one of the `originals` declares
-/// the same as a record, its very text is stored, with its comments.
+/// Clears every record. A note in one before the number `first` is older than what is live, so its
+/// authors get nothing back. Where one of the `originals` declares the same as a record, its very
+/// text is stored, with its comments.
 pub async fn finish_carrying(
     session: &Session<'_>,
     release: &str,
@@ -52,9 +53,10 @@ pub async fn finish_carrying(
     let mut revisions = storage
         .history(session.cluster.namespace(), release)
         .await?;
-    revisions.retain(|meta| meta.number >= first && !meta.is_pending());
     // The newest comes last, since its note tells the next run that something is left to do.
     revisions.sort_by_key(|meta| meta.number);
+    // Helm may still be at work on it.
+    revisions.pop_if(|newest| newest.is_pending());
     for meta in &revisions {
         let record = match storage
             .load(meta, |stored| Record::decode(stored.payload))
@@ -71,12 +73,14 @@ pub async fn finish_carrying(
         if authors.is_empty() {
             continue;
         }
-        try_join_all(
-            authors
-                .iter()
-                .map(|authors| restore_authors(session, authors)),
-        )
-        .await?;
+        if meta.number >= first {
+            try_join_all(
+                authors
+                    .iter()
+                    .map(|authors| restore_authors(session, authors)),
+            )
+            .await?;
+        }
         let clear = |json: &mut Value| {
             let manifests = originals.iter().map(|original| original.manifest.as_str());
             json["manifest"] = original_of(&record.manifest, manifests).into();

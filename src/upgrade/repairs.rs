@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::context::Upgrade;
 use super::observed::{Base, Observed};
-use super::plan::{PlannedAction, UpgradePlan, keeps_holds};
+use super::plan::{PlannedAction, UpgradePlan};
 use crate::check::{Checker, Revision};
 use crate::helm::RevisionMeta;
 use crate::model::{
     Action, Code, Confirmation, Decision, Error, Fate, ObjectResult, ObjectStatus, Outcome, State,
 };
 use crate::repair::{DriftSelection, Repairer, repair_release};
-use crate::transition::{Field, FieldStatus, InChart, Request, Transition};
+use crate::transition::{Field, FieldStatus, InChart, Keeping, Request, Transition};
 
 /// Makes the repairs that come before Helm, or in its place. Returns whether Helm is to run then.
 pub async fn carry_out(
@@ -101,9 +101,9 @@ fn unless_held(
     object: &ObjectResult,
     selection: DriftSelection,
 ) -> Option<DriftSelection> {
-    if object.status.hold().is_none()
-        || !keeps_holds(upgrade.options.keeping, &upgrade.candidate.helm.flags)
-    {
+    let keeps_holds = upgrade.options.keeping == Keeping::Always
+        && !upgrade.candidate.helm.flags.replaces_objects();
+    if object.status.hold().is_none() || !keeps_holds {
         return Some(selection);
     }
     let fields = Field::all_of(object);
@@ -158,11 +158,15 @@ pub async fn restart_readers(
         let ended = transition.fields.iter().filter(|field| {
             field.is_drift() && matches!(field.fate, Fate::Reverted | Fate::Overwritten(_))
         });
-        let was_missing = matches!(transition.found.as_ref()?.status, ObjectStatus::Missing);
+        // A repair ahead of the rendering has ended its drift before the transition was made.
+        let found = transition.found.as_ref()?;
+        let was_missing = matches!(found.status, ObjectStatus::Missing)
+            || found.outcome.action == Some(Action::Created);
+        let ended = ended.map(|field| (field.difference.path.clone(), Decision::Reverted));
         let outcome = Outcome {
             action: was_missing.then_some(Action::Created),
             decisions: ended
-                .map(|field| (field.difference.path.clone(), Decision::Reverted))
+                .chain(found.outcome.decisions.iter().cloned())
                 .collect(),
             ..Outcome::default()
         };
@@ -171,17 +175,17 @@ pub async fn restart_readers(
             ..object.clone()
         })
     };
-    let mut stand_ins: Vec<_> = objects.iter().filter_map(as_repaired).collect();
+    let mut repaired: Vec<_> = objects.iter().filter_map(as_repaired).collect();
     let checker = Checker::new(upgrade.session, &revision.desired);
     repair_release(
         checker,
-        &mut stand_ins,
+        &mut repaired,
         Some(meta),
         &upgrade.options.repair,
         |_| None,
     )
     .await;
-    let mut outcomes: HashMap<_, _> = stand_ins
+    let mut outcomes: HashMap<_, _> = repaired
         .into_iter()
         .map(|one| (one.id().clone(), one.outcome))
         .collect();

@@ -243,7 +243,7 @@ fn add_fates(object: &mut ObjectResult, transition: &Transition, done: &Done) {
                 Fate::Reverted
             }
             _ if !done.has_helm_run => Fate::Kept,
-            _ if is_repair_refused && !field.is_written && field.fate != Fate::Agreed => Fate::Kept,
+            _ if is_repair_refused && !field.is_sent && field.fate != Fate::Agreed => Fate::Kept,
             _ => field.fate.clone(),
         };
         object.outcome.fates.insert(path.clone(), fate);

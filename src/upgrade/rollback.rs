@@ -39,9 +39,11 @@ pub async fn preview_rollback(
     };
     let (mut preview, warnings) = description.with(answers, session).await;
     preview.rollback_to = observed.new_revision().map(|target| target.record.version);
-    notes
-        .warnings
-        .extend(warnings.into_iter().chain(plan.warnings(true)));
+    notes.warnings.extend(
+        warnings
+            .into_iter()
+            .chain(plan.warnings_of(&plan.transitions, true)),
+    );
     plan.causes = causes(&observed, &plan, &preview);
     if plan.causes.is_empty() {
         preview.hooks_to_run.clear();
@@ -200,11 +202,10 @@ fn causes(observed: &Observed, plan: &UpgradePlan, preview: &Preview) -> Vec<Cau
         .chain(&preview.hooks)
         .any(|object| !object.change.is_empty());
     let undoes_something = plan.transitions.iter().any(|transition| {
-        let status = transition.found.as_ref().map(|found| &found.status);
-        let is_absent = matches!(
-            status,
-            Some(ObjectStatus::Missing | ObjectStatus::Excused(_, None))
-        );
+        let is_absent = transition
+            .found
+            .as_ref()
+            .is_some_and(|found| found.status.is_absent());
         let mut fields = transition.fields.iter().filter(|field| !field.comes_back());
         (is_absent && transition.new.is_some()) || fields.any(|field| field.fate != Fate::Kept)
     });

@@ -69,11 +69,11 @@ async fn run(
             *plan = plan.without_revision(observed, &format!("fail on {id}: {}", error.message));
         }
     }
-    upgrade
-        .notes
-        .warnings
-        .extend(plan.warnings(options.is_dry_run()));
     if options.is_dry_run() {
+        upgrade
+            .notes
+            .warnings
+            .extend(plan.warnings_of(&plan.transitions, true));
         Box::pin(preview::preview(upgrade, observed, plan)).await
     } else {
         Box::pin(execute::execute(upgrade, observed, plan)).await

@@ -10,7 +10,7 @@ use crate::upgrade::plan::losses;
 use crate::upgrade::recreation::Planned;
 
 /// An object that loses a value which exists nowhere else is always saved. With `--backup-dir`, so
-/// is one whose drift Helm overwrites. What is `to_recreate` is saved when it is deleted.
+/// is one in which Helm overwrites an edit. What is `to_recreate` is saved when it is deleted.
 pub fn save(
     upgrade: &mut Upgrade<'_>,
     observed: &mut Observed,
@@ -26,7 +26,12 @@ pub fn save(
             continue;
         };
         let loses_value = losing.contains(id);
-        let is_left_to_helm = found.status.has_drift() && observed.base().is_some();
+        let is_left_to_helm = observed.base().is_some()
+            && (found.status.has_drift()
+                || transition
+                    .fields
+                    .iter()
+                    .any(|field| !field.fate.stays() && !field.comes_back()));
         let is_saved = found.outcome.backup.is_some()
             || to_recreate.iter().any(|(object, _)| object.id() == id);
         let (Some(live), true) = (

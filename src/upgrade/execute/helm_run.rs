@@ -1,7 +1,7 @@
 //! The one run of Helm that changes something.
 
-use super::carry::{self, Instructions};
-use super::description;
+use super::post_render::Instructions;
+use super::{afterwards, description};
 use crate::check::{self, Detail, Revision};
 use crate::helm::RevisionMeta;
 use crate::model::Error;
@@ -36,16 +36,16 @@ pub async fn run(
         flags.push("--force-conflicts".into());
     }
     let rolls_back = helm.flags.rolls_back_on_failure() && observed.base().is_some();
-    let (for_upgrade, for_rollback) =
+    let (for_upgrade, for_old_record) =
         Instructions::of(observed, plan.settings, transitions, rolls_back);
-    let carries = !for_upgrade.is_empty() || !for_rollback.is_empty();
+    let carries = !for_upgrade.is_empty() || !for_old_record.is_empty();
     let (helm, _folder) = for_upgrade.give_to(helm, observed.new_revision()).await?;
 
     let outcome = async {
-        if !for_rollback.is_empty()
+        if !for_old_record.is_empty()
             && let Some(old) = observed.old()
         {
-            let carry_into = |manifest: &str| for_rollback.carry_into(manifest);
+            let carry_into = |manifest: &str| for_old_record.carry_into(manifest);
             records::carry_into(session, &helm.release, old.record.version, carry_into).await?;
         }
         session.progress.terminal_needed.notify_one();
@@ -63,14 +63,17 @@ pub async fn run(
     if carries {
         finish_carrying(upgrade, observed).await;
     }
+    let mut unfinished = Ok(());
     for transition in transitions {
-        if let Err(error) = carry::into_hook(session, transition).await {
-            let text = format!(
-                "the excused values of the hook {} could not be put back: {error}",
-                transition.id
-            );
-            upgrade.notes.warnings.push(text.into());
+        let mut writing = afterwards::restore(session, transition).await;
+        if outcome.is_ok() {
+            writing = writing.and(afterwards::overwrite(session, transition).await);
         }
+        let id = &transition.id;
+        let explain = |error: Error| {
+            error.context(format_args!("the excused values of {id} cannot be written"))
+        };
+        unfinished = unfinished.and(writing.map_err(explain));
     }
     session.cluster.expect_manifest();
     let newest = upgrade.newest().await;
@@ -88,7 +91,10 @@ pub async fn run(
         let text = "an object with a changed immutable field is recreated with --recreate or the annotation helm-drift/recreate";
         upgrade.notes.warn("immutable", text);
     }
-    outcome?;
+    if let (Err(_), Err(error)) = (&outcome, &unfinished) {
+        upgrade.notes.warnings.push(error.to_string().into());
+    }
+    outcome.and(unfinished)?;
     newest?
         .filter(RevisionMeta::is_deployed)
         .ok_or_else(check::release_changed)

@@ -1,13 +1,8 @@
 //! The steps of a real run, in their order.
 
-use std::collections::HashSet;
-
-use futures_util::future::join_all;
-
 use super::{backups, helm_run, verify};
-use crate::check::Checker;
+use crate::check::{CheckedRevision, Checker};
 use crate::model::Error;
-use crate::transition::{Request, Transition};
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
@@ -36,7 +31,7 @@ async fn deploy(
     if plan.action == PlannedAction::Upgrade {
         to_recreate = recreation::rehearse(upgrade, observed).await;
     }
-    read_again(upgrade, observed, &plan.transitions).await;
+    read_again(upgrade, observed).await;
     let transitions = match plan.transitions_now(observed, &upgrade.candidate.helm.flags) {
         Ok(transitions) => transitions,
         Err(stop) => {
@@ -44,6 +39,10 @@ async fn deploy(
             return Ok(());
         }
     };
+    upgrade
+        .notes
+        .warnings
+        .extend(plan.warnings_of(&transitions, false));
     backups::save(upgrade, observed, &transitions, &to_recreate)?;
     let (deleted, deletion) = recreation::delete(upgrade, observed, to_recreate).await;
     let deployment = match deletion {
@@ -51,7 +50,7 @@ async fn deploy(
         Err(error) => Err(error),
     };
     match deployment {
-        Ok(meta) => Box::pin(verify::verify(upgrade, observed, plan, &meta)).await,
+        Ok(meta) => Box::pin(verify::verify(upgrade, observed, plan, &transitions, &meta)).await,
         Err(error) => {
             recreation::put_back(upgrade, observed, deleted).await;
             Err(error)
@@ -59,35 +58,19 @@ async fn deploy(
     }
 }
 
-/// An autoscaler may have written while the chart was rendered, and a Secret may have been
-/// rotated. So the objects with something to keep or to save are read just before Helm runs.
-async fn read_again(
-    upgrade: &mut Upgrade<'_>,
-    observed: &mut Observed,
-    transitions: &[Transition],
-) {
-    let Some(base) = observed.base_mut() else {
+/// An autoscaler may have written while the chart was rendered, and a Secret may have been rotated.
+async fn read_again(upgrade: &mut Upgrade<'_>, observed: &mut Observed) {
+    let Some(CheckedRevision { revision, objects }) =
+        observed.base_mut().map(|base| &mut base.checked)
+    else {
         return;
     };
-    let is_at_stake = |transition: &&Transition| {
-        transition.request != Request::None
-            && (transition.id.is_secret() || !transition.fields.is_empty())
-    };
-    let at_stake: HashSet<_> = transitions
-        .iter()
-        .filter(is_at_stake)
-        .map(|one| one.id.key())
-        .collect();
     upgrade.session.cluster.invalidate();
-    let checker = Checker::new(upgrade.session, &base.checked.revision.desired);
-    let objects = base.checked.objects.iter_mut();
-    let stale =
-        objects.filter(|object| object.outcome.is_written || at_stake.contains(&object.id().key()));
-    join_all(
-        stale.map(async |object| object.status = Box::pin(checker.check(&object.desired)).await),
-    )
-    .await;
-    upgrade
-        .note_secrets(&base.checked.revision, &base.checked.objects)
+    let now = Checker::new(upgrade.session, &revision.desired)
+        .check_all()
         .await;
+    for (object, now) in objects.iter_mut().zip(now) {
+        object.status = now.status;
+    }
+    upgrade.note_secrets(revision, objects).await;
 }

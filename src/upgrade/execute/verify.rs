@@ -1,9 +1,14 @@
 //! Checks the revision that Helm has deployed, and repairs what Helm left.
 
+use std::collections::HashMap;
+
 use crate::check::{CheckedRevision, Checker, Detail, Revision};
+use crate::compare::Difference;
 use crate::helm::RevisionMeta;
 use crate::model::{Code, Error, ObjectResult, ObjectStatus, Outcome};
+use crate::object::ObjectKey;
 use crate::repair::{DriftSelection, Repairer};
+use crate::transition::Transition;
 use crate::triage::end_idle_holds;
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
@@ -15,6 +20,7 @@ pub async fn verify(
     upgrade: &mut Upgrade<'_>,
     observed: &Observed,
     plan: &UpgradePlan,
+    transitions: &[Transition],
     meta: &RevisionMeta,
 ) -> Result<(), Error> {
     let session = upgrade.session;
@@ -29,7 +35,7 @@ pub async fn verify(
     end_idle_holds(Checker::new(session, &revision.desired), objects).await;
     upgrade.note_newest(meta, Some(revision));
     upgrade.note_secrets(revision, objects).await;
-    repair(upgrade, observed, meta, revision, objects).await;
+    repair(upgrade, observed, transitions, (meta, revision), objects).await;
     if plan.action == PlannedAction::Upgrade {
         repairs::restart_readers(upgrade, (meta, revision), objects, &plan.transitions).await;
     }
@@ -49,8 +55,8 @@ pub async fn verify(
 async fn repair(
     upgrade: &Upgrade<'_>,
     observed: &Observed,
-    meta: &RevisionMeta,
-    revision: &Revision,
+    transitions: &[Transition],
+    (meta, revision): (&RevisionMeta, &Revision),
     objects: &mut [ObjectResult],
 ) {
     let old_objects = observed
@@ -64,6 +70,7 @@ async fn repair(
                 .get(&object.id().key())
                 .is_some_and(|old| !old.is_hook())
     };
+    let by_key = transitions.iter().map(|one| (one.id.key(), one)).collect();
     let repairs = upgrade.options.on_drift != OnDrift::Report;
     let is_selected = |object: &ObjectResult| match object.status {
         ObjectStatus::Missing => has_become_hook(object),
@@ -73,7 +80,11 @@ async fn repair(
     let repairer = Repairer::new(checker, objects, &upgrade.options.repair, Some(meta));
     repairer
         .repair(objects, |object| {
-            is_selected(object).then_some(DriftSelection::All)
+            if is_selected(object) {
+                all_but_the_carried(object, &by_key)
+            } else {
+                None
+            }
         })
         .await;
     for object in objects {
@@ -92,4 +103,31 @@ async fn repair(
             repairer.reclaim_fields(object).await;
         }
     }
+}
+
+/// A value that `--keep-excused` has kept against the chart may have lost its excuse by that.
+fn all_but_the_carried(
+    object: &ObjectResult,
+    transitions: &HashMap<ObjectKey<'_>, &Transition>,
+) -> Option<DriftSelection> {
+    let fields = transitions
+        .get(&object.id().key())
+        .map_or(&[][..], |transition| &transition.fields);
+    let carried = fields
+        .iter()
+        .filter(|field| field.is_carried && !field.is_drift());
+    let carried: Vec<_> = carried
+        .map(|field| field.difference.path.without_positions())
+        .collect();
+    let drift = object.status.findings().map(|finding| &finding.difference);
+    let (kept, other): (Vec<_>, Vec<_>) = drift.partition(|difference| {
+        let place = difference.path.without_positions();
+        carried.iter().any(|path| place.0.starts_with(&path.0))
+    });
+    // A hold blocks the repair by itself, and says so.
+    if kept.is_empty() || object.status.hold().is_some() {
+        return Some(DriftSelection::All);
+    }
+    (!other.is_empty())
+        .then(|| DriftSelection::Except(kept.into_iter().map(Difference::key).collect()))
 }

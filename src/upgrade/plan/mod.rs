@@ -8,7 +8,7 @@ mod upgrade_plan;
 mod warnings;
 
 pub use self::action::{PlannedAction, Stop};
-pub use self::transitions::{as_helm_reads, keeps_holds, losses};
+pub use self::transitions::{as_helm_reads, losses};
 pub use self::upgrade_plan::{UpgradePlan, forbids_writing, plan, plan_rollback};
 
 #[cfg(test)]

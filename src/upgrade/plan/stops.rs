@@ -60,7 +60,7 @@ fn wrong_flags(observed: &Observed, flags: &HelmFlags) -> Option<Error> {
 
 /// An object that could not be judged may have an autoscaler's count or an accepted edit.
 fn unreadable(observed: &Observed, keeping: Keeping) -> Option<Error> {
-    if keeping == Keeping::Undeclared {
+    if keeping == Keeping::OnlyUndeclared {
         return None;
     }
     let declared = observed.new_revision()?.desired.by_key();

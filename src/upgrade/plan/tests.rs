@@ -71,11 +71,11 @@ fn drift_alone_makes_no_revision_that_would_write_an_accepted_edit() {
     let side_effect = |fixture: &Fixture, keeping| {
         warnings::side_effect(&Case::of(fixture).keeping(keeping).transition(), keeping)
     };
-    assert_eq!(side_effect(&web(), Keeping::Unchanged), None);
+    assert_eq!(side_effect(&web(), Keeping::UnlessChartChanges), None);
     assert_eq!(side_effect(&accepted_image(), Keeping::Always), None);
     for (keeping, start) in [
-        (Keeping::Unchanged, "also write spec.template"),
-        (Keeping::Undeclared, "overwrite spec.template"),
+        (Keeping::UnlessChartChanges, "also write spec.template"),
+        (Keeping::OnlyUndeclared, "overwrite spec.template"),
     ] {
         let effect = side_effect(&accepted_image(), keeping).unwrap();
         assert!(effect.starts_with(start), "{effect}");
@@ -96,7 +96,12 @@ fn an_excused_value_that_does_not_stay_is_named_with_the_cause() {
         ),
     ] {
         let transitions = [Case::of(&accepted_image()).chart(chart_edit).transition()];
-        let warnings = warnings::of(&transitions, Keeping::Unchanged, "the upgrade", true);
+        let warnings = warnings::of(
+            &transitions,
+            Keeping::UnlessChartChanges,
+            "the upgrade",
+            true,
+        );
         assert_eq!(
             warnings.len(),
             usize::from(expected.is_some()),

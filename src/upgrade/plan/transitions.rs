@@ -5,18 +5,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::check::Revision;
-use crate::helm::HelmFlags;
+use crate::helm::{Driver, HelmFlags};
 use crate::manifest;
 use crate::model::{DesiredObject, ObjectResult};
 use crate::object::{Declared, Identity};
-use crate::transition::{ApplyMethod, Field, Keeping, Request, Settings, Target, Transition};
+use crate::transition::{ApplyMethod, Field, Request, Settings, Target, Transition};
 use crate::upgrade::observed::{Observed, Rendered};
-
-/// Whether held drift is carried through the upgrade, and so does not stop it. A Helm that replaces
-/// whole objects would drop the holds themselves.
-pub fn keeps_holds(keeping: Keeping, flags: &HelmFlags) -> bool {
-    keeping == Keeping::Always && !flags.replaces_objects()
-}
 
 pub fn apply_method(observed: &Observed, flags: &HelmFlags) -> ApplyMethod {
     if flags.replaces_objects() {
@@ -45,15 +39,25 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
         .old()
         .map(|old| old.desired.by_key())
         .unwrap_or_default();
+    let failed = observed
+        .base()
+        .map(|base| base.failed.by_key())
+        .unwrap_or_default();
+    let transition_of = |found: &ObjectResult, target: Target<'_>, settings| {
+        let failed = failed.get(&found.id().key()).map(|object| &object.declared);
+        let mut transition = Transition::of(found, target, failed, settings);
+        transition.is_restored_afterwards |= would_leak_into_record(found.id(), observed);
+        transition
+    };
     let mut transitions = Vec::new();
     for object in &rendered.revision.desired.objects {
-        let new = spelled(&new_bodies, object);
+        let new = body_of(&new_bodies, object);
         let old = old_objects
             .get(&object.id().key())
             .filter(|old| !old.is_hook());
-        let old = old.map_or(new, |old| spelled(&old_bodies, old));
+        let old = old.map_or(new, |old| body_of(&old_bodies, old));
         transitions.push(match found.remove(&object.id().key()) {
-            Some(found) => Transition::of(found, Target::Manifest { object, old, new }, settings),
+            Some(found) => transition_of(found, Target::Manifest { object, old, new }, settings),
             None => Transition::of_new(object, Request::to_create(settings.method, new)),
         });
     }
@@ -68,7 +72,7 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
             found.remove(&hook.id().key())
         };
         transitions.push(match existing {
-            Some(found) => Transition::of(found, Target::Hook(hook), settings),
+            Some(found) => transition_of(found, Target::Hook(hook), settings),
             None => Transition::of_new(hook, Request::RunHook(hook.declared.body.clone())),
         });
     }
@@ -78,10 +82,10 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
         .filter(|object| found.contains_key(&object.id().key()));
     transitions.extend(left.map(|object| {
         if !object.desired.is_hook() {
-            return Transition::of(object, Target::Dropped, settings);
+            return transition_of(object, Target::Dropped, settings);
         }
         let repairs = settings.repairs && rendered.revision.record.has_hook(object.id());
-        Transition::of(
+        transition_of(
             object,
             Target::Untouched,
             Settings {
@@ -93,15 +97,21 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
     transitions
 }
 
+/// Helm stores what it is given. More people may be able to read that record than a Secret.
+fn would_leak_into_record(id: &Identity, observed: &Observed) -> bool {
+    let namespace = observed.base().map(|base| &base.newest.namespace);
+    id.is_secret() && (observed.driver == Driver::ConfigMap || id.namespace.as_ref() != namespace)
+}
+
 /// For a run in which Helm takes no part.
 pub fn without_helm(objects: &[ObjectResult], settings: Settings) -> Vec<Transition> {
     let notable = objects.iter().filter(|object| object.is_notable());
     notable
-        .map(|object| Transition::of(object, Target::Untouched, settings))
+        .map(|object| Transition::of(object, Target::Untouched, None, settings))
         .collect()
 }
 
-fn spelled<'a>(bodies: &'a HashMap<Identity, Value>, object: &'a DesiredObject) -> &'a Value {
+fn body_of<'a>(bodies: &'a HashMap<Identity, Value>, object: &'a DesiredObject) -> &'a Value {
     bodies.get(object.id()).unwrap_or(&object.declared.body)
 }
 
@@ -135,7 +145,7 @@ pub fn as_helm_reads(revision: &Revision) -> HashMap<Identity, Value> {
 }
 
 /// Those that lose a value which exists nowhere else: a Secret's that no revision holds, or an
-/// excused one for which the chart leaves no place.
+/// excused one for which the chart leaves no place, or that is put back only after Helm.
 pub fn losses<'a>(observed: &Observed, transitions: &'a [Transition]) -> Vec<&'a Transition> {
     let secrets = observed
         .old()
@@ -147,6 +157,7 @@ pub fn losses<'a>(observed: &Observed, transitions: &'a [Transition]) -> Vec<&'a
     }
     let losing = transitions.iter().filter(|transition| {
         transition.fields.iter().any(Field::is_missed)
+            || transition.has_values_to_restore()
             || transition.loses_secret_value(stored.get(&transition.id).unwrap_or(&&Value::Null))
     });
     losing.collect()

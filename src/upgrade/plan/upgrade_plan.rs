@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::action::{self, Facts, PlannedAction, ReleaseStatus, Stop};
-use super::transitions::{self, apply_method, keeps_holds};
+use super::transitions::{self, apply_method};
 use super::{stops, warnings};
 use crate::helm::{Helm, HelmFlags};
 use crate::model::{Cause, Code, Error, Fate, ObjectResult, ObjectStatus, State, Warning};
@@ -22,16 +22,20 @@ pub struct UpgradePlan {
     pub settings: Settings,
 }
 
-pub fn plan(observed: &Observed, options: &UpgradeOptions, helm: &Helm) -> UpgradePlan {
-    let flags = &helm.flags;
-    let settings = Settings {
+fn settings(observed: &Observed, options: &UpgradeOptions, flags: &HelmFlags) -> Settings {
+    Settings {
         method: apply_method(observed, flags),
         keeping: options.keeping,
         repairs: true,
         prunes_secrets: options.repair.prunes_secrets,
-    };
+    }
+}
+
+pub fn plan(observed: &Observed, options: &UpgradeOptions, helm: &Helm) -> UpgradePlan {
+    let flags = &helm.flags;
+    let settings = settings(observed, options, flags);
     let transitions = transitions_with_helm(observed, settings);
-    let facts = facts(observed, &transitions, options, flags);
+    let facts = facts(observed, &transitions, options, settings.keeps_holds());
     let mut causes = match facts.status {
         ReleaseStatus::Absent => vec![Cause::Absent],
         ReleaseStatus::Failed => vec![Cause::Failed],
@@ -139,7 +143,7 @@ impl UpgradePlan {
         let transitions = transitions_with_helm(observed, self.settings);
         let keeping = self.settings.keeping;
         if matches!(observed.release, ReleaseState::Deployed(_))
-            && !keeps_holds(keeping, flags)
+            && !self.settings.keeps_holds()
             && transitions.iter().any(Transition::is_against_hold)
         {
             return Err(Stop::Held);
@@ -147,18 +151,14 @@ impl UpgradePlan {
         stops::obstacle(observed, &transitions, keeping, flags).map_or(Ok(transitions), Err)
     }
 
-    pub fn warnings(&self, is_dry_run: bool) -> Vec<Warning> {
+    /// `transitions` are the plan's own, or those of [`Self::transitions_now`].
+    pub fn warnings_of(&self, transitions: &[Transition], is_dry_run: bool) -> Vec<Warning> {
         let subject = match self.action {
             PlannedAction::RollBack => "`helm rollback`",
             PlannedAction::Install => "the install",
             _ => "the upgrade",
         };
-        warnings::of(
-            &self.transitions,
-            self.settings.keeping,
-            subject,
-            is_dry_run,
-        )
+        warnings::of(transitions, self.settings.keeping, subject, is_dry_run)
     }
 }
 
@@ -173,7 +173,7 @@ fn facts(
     observed: &Observed,
     transitions: &[Transition],
     options: &UpgradeOptions,
-    flags: &HelmFlags,
+    keeps_holds: bool,
 ) -> Facts {
     let status = match observed.release {
         ReleaseState::Absent { .. } => ReleaseStatus::Absent,
@@ -182,7 +182,6 @@ fn facts(
         ReleaseState::Failed(_) => ReleaseStatus::Failed,
     };
     let first_found = observed.base().map_or(&[][..], |base| &base.first_found);
-    let keeps_holds = keeps_holds(options.keeping, flags);
     let is_drifted = |status: &ObjectStatus| {
         let is_all_held = status.whole_hold().is_some()
             || (status.hold().is_some()

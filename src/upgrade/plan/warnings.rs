@@ -21,11 +21,16 @@ pub fn of(
     let mut warnings = Vec::new();
     for transition in transitions {
         let id = &transition.id;
-        if let Some(excuse) = ended_absence(transition) {
+        if let Some(excuse) = excused_absence(transition)
+            && !transition.stays_absent
+        {
             warnings.push(says(
                 "create",
                 format!("{id} again, whose absence is excused ({})", excuse.reason),
             ));
+        }
+        if transition.has_values_to_restore() {
+            warnings.push(says("reset", format!("the excused values of {id} while Helm runs; they are saved first, and put back afterwards")));
         }
         for field in &transition.fields {
             let path = &field.difference.path;
@@ -46,7 +51,7 @@ pub fn of(
                     if transition.request != Request::Delete =>
                 {
                     let cause = match keeping {
-                        Keeping::Unchanged => {
+                        Keeping::UnlessChartChanges if field.fate != Fate::Reverted => {
                             ", because the chart changes it; --keep-excused keeps it"
                         }
                         _ => "",
@@ -72,7 +77,9 @@ pub fn of(
 /// Carrying a value past Helm is worth its risks only if the user has asked for that.
 pub fn side_effect(transition: &Transition, keeping: Keeping) -> Option<String> {
     let id = &transition.id;
-    if let Some(excuse) = ended_absence(transition) {
+    if let Some(excuse) = excused_absence(transition)
+        && !(transition.stays_absent && keeping == Keeping::Always)
+    {
         return Some(format!(
             "create {id} again, whose absence is excused ({})",
             excuse.reason
@@ -94,7 +101,7 @@ pub fn side_effect(transition: &Transition, keeping: Keeping) -> Option<String> 
     })
 }
 
-fn ended_absence(transition: &Transition) -> Option<&Excuse> {
+fn excused_absence(transition: &Transition) -> Option<&Excuse> {
     match &transition.found.as_ref()?.status {
         ObjectStatus::Excused(excuse, None) if transition.new.is_some() => Some(excuse),
         _ => None,

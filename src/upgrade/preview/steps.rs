@@ -58,6 +58,7 @@ pub async fn preview(
             .into_iter()
             .filter(|transition| {
                 transition.id.is_secret()
+                    && !transition.has_values_to_restore()
                     && !transition
                         .found
                         .as_ref()

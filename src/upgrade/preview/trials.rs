@@ -38,7 +38,7 @@ pub async fn try_plan(
     let Some(new) = observed.new_revision().map(|new| &new.desired) else {
         return answers;
     };
-    let to_try = answers.sort(observed, new, plan, assumes_kinds);
+    let to_try = answers.worth_trying(observed, new, plan, assumes_kinds);
     if session.policy.is_read_only {
         answers
             .warnings
@@ -76,10 +76,7 @@ async fn try_out(
         &transition.id,
         HELM_MANAGER,
     );
-    let live = transition
-        .found
-        .as_ref()
-        .and_then(|found| found.status.live());
+    let live = transition.live();
     let by_helm = writer
         .dry_run_of(&transition.request, live, is_server_side)
         .await?;
@@ -120,7 +117,7 @@ fn lack_of_namespace(
 
 impl Answers {
     /// Returns the transitions that are worth a dry run.
-    fn sort<'a>(
+    fn worth_trying<'a>(
         &mut self,
         observed: &Observed,
         new: &DesiredState,
@@ -226,13 +223,7 @@ impl Answers {
     }
 
     fn add(&mut self, transition: &Transition, outcome: Result<LiveObject, ApiError>) {
-        let (id, live) = (
-            &transition.id,
-            transition
-                .found
-                .as_ref()
-                .and_then(|found| found.status.live()),
-        );
+        let (id, live) = (&transition.id, transition.live());
         match outcome {
             Ok(written) => {
                 let differs = live

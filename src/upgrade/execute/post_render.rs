@@ -6,21 +6,17 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::check::{Revision, Session};
-use crate::client::ObjectWriter;
+use crate::check::Revision;
 use crate::helm::{Helm, LineEnds, UsersPostRenderer, declared_note};
 use crate::model::{Code, Error, Fate};
-use crate::object::manager::OUR_MANAGER;
-use crate::object::{annotation, group_of};
-use crate::patch::Patch;
+use crate::object::{Identity, annotation, group_of};
 use crate::patch::authorship::Authors;
 use crate::patch::carry::{Carried, carry};
-use crate::transition::{ApplyMethod, Field, Keeping, Request, Settings, Transition};
+use crate::transition::{ApplyMethod, Field, Keeping, Settings, Transition};
 use crate::upgrade::observed::Observed;
-use crate::upgrade::records;
 use crate::{files, manifest};
 
 /// What the post-renderer is told.
@@ -31,19 +27,20 @@ pub struct Instructions {
     /// By name.
     objects: HashMap<String, Vec<KeptObject>>,
     line_ends: LineEnds,
-    first: Option<UsersPostRenderer>,
+    users_post_renderer: Option<UsersPostRenderer>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct KeptObject {
-    live: Value,
+pub struct KeptObject {
+    /// `None` if it is to stay absent.
+    live: Option<Value>,
     carried: Vec<Carried>,
-    authors: Authors,
+    pub authors: Authors,
 }
 
 impl Instructions {
-    /// Those for the new revision, and those for the old one's record. Helm `rolls_back` to that
-    /// without a post-renderer, so the record itself must have the values meanwhile.
+    /// Those for the new revision, and those for the old one's record. If Helm `rolls_back`, it applies
+    /// that without a post-renderer. It also deletes what only that has.
     pub fn of(
         observed: &Observed,
         settings: Settings,
@@ -53,10 +50,10 @@ impl Instructions {
         let is_needed_for_rollback = |field: &Field| {
             let is_applied_again =
                 settings.method == ApplyMethod::ServerSide && !field.difference.is_addition();
+            let is_at_risk = field.fate != Fate::Kept || is_applied_again;
             rolls_back
-                && settings.keeping != Keeping::Undeclared
                 && !field.is_drift()
-                && (field.is_carried || field.fate != Fate::Kept || is_applied_again)
+                && (field.is_carried || (is_at_risk && settings.keeping != Keeping::OnlyUndeclared))
         };
         let new = |is_carried: &dyn Fn(&Field) -> bool| {
             let revision = observed
@@ -70,7 +67,7 @@ impl Instructions {
             };
             for transition in transitions
                 .iter()
-                .filter(|one| !matches!(one.request, Request::RunHook(_)))
+                .filter(|one| !one.is_restored_afterwards || one.stays_absent)
             {
                 if let Some(kept) = KeptObject::of(transition, is_carried) {
                     instructions
@@ -100,7 +97,7 @@ impl Instructions {
         };
         let is_version_3 = !rendered.record.is_from_helm_4();
         self.line_ends = LineEnds::of(&rendered.record);
-        self.first = helm.users_post_renderer(is_version_3);
+        self.users_post_renderer = helm.users_post_renderer(is_version_3);
         let json = serde_json::to_vec(&self).unwrap_or_default();
         let (helm, folder) = helm.with_own_post_renderer(&json, is_version_3).await?;
         Ok((helm, Some(folder)))
@@ -117,31 +114,38 @@ impl Instructions {
         }
         let name = document["metadata"]["name"].as_str().unwrap_or_default();
         let mut namesakes = self.objects.get(name).into_iter().flatten();
-        let Some(kept) = namesakes.find(|kept| self.is_same_object(document, &kept.live)) else {
+        let Some(kept) = namesakes.find(|kept| self.declares(document, &kept.authors.object))
+        else {
             return Vec::new();
         };
-        *document = carry(&kept.authors.object, document, &kept.live, &kept.carried);
+        *document = kept.carry_into(document);
         vec![kept.authors.clone()]
     }
 
-    fn is_same_object(&self, document: &Value, live: &Value) -> bool {
-        let [group, live_group] =
-            [document, live].map(|object| object["apiVersion"].as_str().map(group_of));
+    fn declares(&self, document: &Value, id: &Identity) -> bool {
         let namespace = document["metadata"]["namespace"]
             .as_str()
             .filter(|name| !name.is_empty());
-        group == live_group
-            && document["kind"] == live["kind"]
-            && live["metadata"]["namespace"]
-                .as_str()
-                .is_none_or(|live| live == namespace.unwrap_or(&self.namespace))
+        document["apiVersion"].as_str().map(group_of) == Some(id.group())
+            && document["kind"] == id.kind.as_str()
+            && id
+                .namespace
+                .as_ref()
+                .is_none_or(|own| own == namespace.unwrap_or(&self.namespace))
             && annotation(document, "helm.sh/hook").is_none()
     }
 }
 
 impl KeptObject {
-    fn of(transition: &Transition, is_carried: &dyn Fn(&Field) -> bool) -> Option<Self> {
-        let live = transition.found.as_ref()?.status.live()?;
+    pub fn of(transition: &Transition, is_carried: &dyn Fn(&Field) -> bool) -> Option<Self> {
+        if transition.stays_absent {
+            return Some(Self {
+                live: None,
+                carried: Vec::new(),
+                authors: Authors::none(&transition.id),
+            });
+        }
+        let live = transition.live()?;
         let fields = transition.fields.iter().filter(|field| is_carried(field));
         let differences: Vec<_> = fields.map(|field| &field.difference).collect();
         if differences.is_empty() {
@@ -152,39 +156,21 @@ impl KeptObject {
             .map(|difference| difference.path.clone())
             .collect();
         Some(Self {
-            live: live.body.clone(),
+            live: Some(live.body.clone()),
             carried: differences.into_iter().map(Carried::new).collect(),
             authors: Authors::of(&transition.id, live, &paths),
         })
     }
-}
 
-/// Helm 3 gives hooks to no post-renderer, so their kept values are put back once Helm has run.
-pub async fn into_hook(session: &Session<'_>, transition: &Transition) -> Result<(), Error> {
-    let (Request::RunHook(_), Some(resource)) = (
-        &transition.request,
-        transition.new.as_ref().and_then(|hook| hook.resource()),
-    ) else {
-        return Ok(());
-    };
-    let Some(kept) = KeptObject::of(transition, &|field| field.is_carried) else {
-        return Ok(());
-    };
-    let writer = ObjectWriter::new(
-        session.cluster.client(),
-        resource,
-        &transition.id,
-        OUR_MANAGER,
-    );
-    let writer = writer.for_real().finishing();
-    if let Some(made) = writer.get().await? {
-        let wanted = carry(&transition.id, &made.body, &kept.live, &kept.carried);
-        if wanted != made.body {
-            writer.patch(&Patch::between(&made, &wanted)).await?;
-            records::restore_authors(session, &kept.authors).await?;
+    pub fn carry_into(&self, document: &Value) -> Value {
+        match &self.live {
+            Some(live) => carry(&self.authors.object, document, live, &self.carried),
+            // An empty list is no object to Helm, and keeps the document's place for its note.
+            None => {
+                json!({"apiVersion": "v1", "kind": "List", "metadata": document["metadata"], "items": []})
+            }
         }
     }
-    Ok(())
 }
 
 /// What this program does as Helm's post-renderer.
@@ -197,7 +183,7 @@ pub fn post_render(instructions: &Path, manifests: &str) -> Result<String, Error
     // serde's own message may quote a Secret.
     let instructions: Instructions = serde_json::from_slice(&json)
         .map_err(|_| failed("cannot read what to keep", &"it is damaged"))?;
-    let manifests = match &instructions.first {
+    let manifests = match &instructions.users_post_renderer {
         Some(users) => users
             .run(manifests)
             .map_err(|cause| failed("the post-renderer failed", &cause))?,
