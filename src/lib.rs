@@ -1,6 +1,6 @@
 //! The code of the `helm-drift` program. Its interface is the command line: this is no library.
 //!
-//! `docs/architecture.md` explains the modules. Each imports only from those listed above it.
+//! `docs/development/architecture.md` explains the modules. Each imports only from those listed above it.
 
 mod object;
 

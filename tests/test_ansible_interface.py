@@ -157,7 +157,7 @@ def test_the_collection_and_the_playbooks_in_its_docs_pass_ansible_lint(ansible)
     sandbox = ansible.sandbox
     project = sandbox.folder / "collection"
     shutil.copytree(SOURCE, project, ignore=shutil.ignore_patterns("__pycache__", ".ansible"))
-    pages = (ROOT / "docs/ansible.md").read_text() + (SOURCE / "README.md").read_text()
+    pages = (ROOT / "docs/guides/ansible.md").read_text() + (SOURCE / "README.md").read_text()
     plays = re.findall(r"```yaml\n(.*?)```", pages, re.DOTALL)
     assert plays
     sandbox.write("collection/playbooks/docs.yml", "---\n" + "\n".join(plays))

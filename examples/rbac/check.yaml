@@ -1,4 +1,4 @@
-# The least that `helm-drift check` needs in one namespace. See docs/permissions.md.
+# The least that `helm-drift check` needs in one namespace. See docs/reference/permissions.md.
 #
 #   kubectl apply -n NAMESPACE -f check.yaml
 apiVersion: v1

@@ -1,4 +1,4 @@
-# What `helm-drift fix` needs on top of check.yaml. See docs/permissions.md.
+# What `helm-drift fix` needs on top of check.yaml. See docs/reference/permissions.md.
 #
 #   kubectl apply -n NAMESPACE -f check.yaml -f fix.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6,7 +6,7 @@ kind: Role
 metadata:
   name: helm-drift-fix
 rules:
-  # The kinds in your releases. Recreation needs more, which docs/permissions.md lists.
+  # The kinds in your releases. Recreation needs more, which docs/reference/permissions.md lists.
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [create, patch]

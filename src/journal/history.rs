@@ -1,5 +1,5 @@
 //! The history of what helm-drift has done to a release. It is a stored format, which
-//! `docs/versions.md` describes, and has an object of its own so that no check downloads it.
+//! `docs/reference/versions.md` describes, and has an object of its own so that no check downloads it.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

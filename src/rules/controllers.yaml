@@ -1,5 +1,5 @@
 # The known controllers: programs that change what charts declare, as part of their job.
-# docs/controllers.md is generated from this file. CONTRIBUTING.md says how to add a row.
+# docs/reference/controllers.md is generated from this file. CONTRIBUTING.md says how to add a row.
 #
 # controller  The product's name.
 # managers    The field managers that it writes as.
@@ -15,7 +15,7 @@
 #   when      Optional: what invites it. One of the list is enough.
 #   sources   Links that show the fields.
 #
-# `name`, `paths`, `only`, `value` and `when` mean what they do in a rules file: see docs/rules.md.
+# `name`, `paths`, `only`, `value` and `when` mean what they do in a rules file: see docs/reference/rules.md.
 
 - controller: Argo Rollouts
   managers: [rollouts-controller]

@@ -245,8 +245,16 @@ mod tests {
                 "event-schema",
                 "docs/schemas/event.json",
             ),
-            (Generated::Reference, "reference", "docs/reference.md"),
-            (Generated::Controllers, "controllers", "docs/controllers.md"),
+            (
+                Generated::Reference,
+                "reference",
+                "docs/reference/reference.md",
+            ),
+            (
+                Generated::Controllers,
+                "controllers",
+                "docs/reference/controllers.md",
+            ),
         ] {
             let published =
                 std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap();
