@@ -151,6 +151,9 @@ def test_journal_accepts_its_values_and_no_others(sandbox, stored):
 
     app.edit(SETTINGS, {"data": {"mode": "debug"}})
     assert [change["live"] for change in app.check(code=2)[SETTINGS]["changes"]] == ["debug"]
+    text = sandbox.drift("history", "app").expect(0).stdout
+    assert f"edited by dev@example.com\n    {SETTINGS}  deleted" in text
+    assert f"edited by ops@example.com\n    {SETTINGS}  data.size" in text
 
 
 @each_version_with("history.json")
