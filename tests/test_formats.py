@@ -178,8 +178,7 @@ def test_html_is_one_page_that_needs_nothing_else(box):
 def test_html_opens_with_the_drift_and_folds_away_what_is_in_sync(box):
     page = Page(render(box, "html", code=1))
     folds = [attributes for tag, attributes in page.elements if tag == "details"]
-    assert ["open" in each for each in folds if each.get("class") == "release"] == [True, True]
-    assert ["open" in each for each in folds if each.get("id") == "quiet"] == [False]
+    assert ["open" in each for each in folds if "id" in each] == [True, True, False]
     assert page.text.index("web:hotfix") < page.text.index(f"{box.namespace}/quiet")
 
 
@@ -211,7 +210,7 @@ def test_text_from_the_cluster_stays_text(box, odd, output):
     assert {c for c in text if unicodedata.category(c) in ("Cc", "Cf")} <= {"\n"}
     parsed = parse(output, text)
     if output == "html":
-        assert not {"script", "img", "i"} & {tag for tag, _ in parsed.elements}
+        assert [tag for tag, _ in parsed.elements if tag in ("script", "img", "i")] == ["script"]
         assert "<script>a</script> ]]> &" in parsed.text
     elif output == "junit":
         assert "<script>a</script> ]]> &" in "".join(parsed.itertext())

@@ -5,7 +5,7 @@ mod view;
 mod words;
 
 pub use self::format::context::RenderContext;
-pub use self::format::page::live_html;
+pub use self::format::html::{history_section, live_page};
 pub use self::format::prometheus::render_counters;
 pub use self::format::screen::wrap;
 pub use self::format::suggestions::Invocation;

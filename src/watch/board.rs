@@ -36,6 +36,9 @@ pub struct Board {
     releases: BTreeMap<ReleaseKey, ReleaseEntry>,
     pub is_ready: bool,
     pub rules_error: Option<String>,
+    began: Timestamp,
+    /// Counts the changes.
+    pub generation: u64,
     counters: Counters,
     /// Those that are yet to be published, each with its cluster. `ready` has none.
     events: Vec<(Option<usize>, Event)>,
@@ -87,6 +90,7 @@ impl Board {
         };
         Self {
             clusters: clusters.into_iter().map(entry).collect(),
+            began: Timestamp::now(),
             ..Self::default()
         }
     }
@@ -207,12 +211,24 @@ impl Board {
         self.add_event(key.cluster, EventKind::Drifted, release);
     }
 
+    pub fn version(&self) -> String {
+        format!("{}-{}", self.began.as_millisecond(), self.generation)
+    }
+
+    /// The release that has this anchor on the page.
+    pub fn key_of(&self, anchor: &str) -> Option<ReleaseKey> {
+        let mut entries = self.releases.iter();
+        let found = entries.find(|(_, entry)| entry.watched.release.anchor() == anchor);
+        found.map(|(key, _)| key.clone())
+    }
+
     pub fn overview(&self) -> Overview {
         let releases = self
             .releases
             .values()
             .map(|entry| Arc::clone(&entry.watched));
         Overview {
+            version: self.version(),
             releases: releases.collect(),
             outages: self
                 .clusters

@@ -8,6 +8,7 @@ mod board;
 mod cluster_watch;
 mod fingerprint;
 mod footprint;
+mod histories;
 mod job;
 mod kubernetes_events;
 mod notice;

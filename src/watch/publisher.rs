@@ -35,6 +35,7 @@ impl Publisher<'_> {
         let events = {
             let mut board = self.board();
             change(&mut board);
+            board.generation += 1;
             board.take_events()
         };
         for (cluster, event) in events {

@@ -12,9 +12,10 @@ use tokio::time::Instant;
 
 use super::board::{Board, Phase, SharedBoard};
 use super::cluster_watch::ClusterWatch;
+use super::histories::{self, HistoryRequest};
 use super::options::{Console, CurrentPolicy, WatchOptions};
 use super::publisher::Publisher;
-use super::server::{self, Site};
+use super::server::{self, Page, Site};
 use super::{kubernetes_events, notify};
 use crate::client::{Cancellation, Client, Target};
 use crate::live::Cluster;
@@ -47,14 +48,25 @@ pub async fn watch(
         is_one_of_many: target.name.is_some(),
     });
     let board = SharedBoard::new(Board::new(clusters));
-    let (witness, doubts) = options.witness.as_ref().map(|_| Witness::new()).unzip();
-    let _servers = start_servers(options, &board, invocation, witness.as_ref(), console).await?;
-    let doubts = RefCell::new(doubts);
+    let (witness, mut doubts) = options.witness.as_ref().map(|_| Witness::new()).unzip();
+    let (mut recorders, mut histories, mut inboxes) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in &targets {
+        let (recorder, events) = mpsc::channel(MAX_WAITING_EVENTS);
+        let (history, history_requests) = mpsc::channel(1);
+        recorders.push(recorder);
+        histories.push(history);
+        inboxes.push(Inbox {
+            events,
+            history_requests,
+            doubts: doubts.take(),
+        });
+    }
+    let page = Page {
+        invocation,
+        histories,
+    };
+    let _servers = start_servers(options, &board, page, witness.as_ref(), console).await?;
     let (notice_sender, notices) = mpsc::unbounded_channel();
-    let (recorders, events): (Vec<_>, Vec<_>) = targets
-        .iter()
-        .map(|_| mpsc::channel(MAX_WAITING_EVENTS))
-        .unzip();
     let publisher = Publisher {
         board,
         console,
@@ -74,11 +86,10 @@ pub async fn watch(
         publisher: &publisher,
         cancellation,
         witness: witness.as_ref(),
-        doubts: &doubts,
     };
-    let clusters = targets.into_iter().zip(events).enumerate();
+    let clusters = targets.into_iter().zip(inboxes).enumerate();
     let clusters = try_join_all(
-        clusters.map(|(index, (target, events))| shared.watch_cluster(index, target, events)),
+        clusters.map(|(index, (target, inbox))| shared.watch_cluster(index, target, inbox)),
     );
     let mut notifying = pin!(notify::send_all(
         options.notifier.as_ref(),
@@ -107,7 +118,7 @@ pub async fn watch(
 async fn start_servers(
     options: &WatchOptions,
     board: &SharedBoard,
-    invocation: Invocation,
+    page: Page,
     witness: Option<&Arc<Witness>>,
     console: &dyn Console,
 ) -> Result<JoinSet<()>, Error> {
@@ -120,7 +131,7 @@ async fn start_servers(
     if let Some(address) = options.ui {
         let (listener, address) = server::bind(address).await?;
         console.note(&format!("the report is at http://{address}/"));
-        let site = Site::Page(Arc::new(invocation));
+        let site = Site::Page(Arc::new(page));
         servers.spawn(server::serve(listener, site, board.clone()));
     }
     if let Some((options, witness)) = options.witness.as_ref().zip(witness) {
@@ -147,11 +158,17 @@ async fn become_ready(publisher: &Publisher<'_>) {
 
 async fn show_rules_errors(mut policy: watch::Receiver<CurrentPolicy>, publisher: &Publisher<'_>) {
     while policy.changed().await.is_ok() {
-        publisher
-            .board()
-            .rules_error
-            .clone_from(&policy.borrow().error);
+        publisher.change(|board| board.rules_error.clone_from(&policy.borrow().error));
     }
+}
+
+/// What others want of one cluster.
+struct Inbox {
+    /// Those to record there.
+    events: mpsc::Receiver<Event>,
+    history_requests: mpsc::Receiver<HistoryRequest>,
+    /// A watch with a witness has only one cluster.
+    doubts: Option<mpsc::Receiver<Doubt>>,
 }
 
 #[derive(Clone, Copy)]
@@ -160,18 +177,11 @@ struct Shared<'a> {
     policy: &'a watch::Receiver<CurrentPolicy>,
     publisher: &'a Publisher<'a>,
     cancellation: &'a Cancellation,
-    /// A watch with a witness has only one cluster, which takes its `doubts`.
     witness: Option<&'a Arc<Witness>>,
-    doubts: &'a RefCell<Option<mpsc::Receiver<Doubt>>>,
 }
 
 impl Shared<'_> {
-    async fn watch_cluster(
-        self,
-        index: usize,
-        target: Target,
-        events: mpsc::Receiver<Event>,
-    ) -> Result<(), Error> {
+    async fn watch_cluster(self, index: usize, target: Target, inbox: Inbox) -> Result<(), Error> {
         let Some(client) = self.connect(index, &target).await? else {
             return Ok(());
         };
@@ -185,19 +195,17 @@ impl Shared<'_> {
             policy: self.policy.clone(),
             witness: self.witness,
         };
-        let record = async {
-            kubernetes_events::record_all(
-                cluster.client(),
-                self.options.driver,
-                events,
-                self.publisher,
-            )
-            .await;
+        let (client, driver) = (cluster.client(), self.options.driver);
+        let beside = async {
+            tokio::join!(
+                kubernetes_events::record_all(client, driver, inbox.events, self.publisher),
+                histories::answer_all(&cluster, self.options, inbox.history_requests),
+            );
             std::future::pending().await
         };
         tokio::select! {
-            outcome = Box::pin(watch.run(self.doubts.take())) => outcome,
-            never = record => never,
+            outcome = Box::pin(watch.run(inbox.doubts)) => outcome,
+            never = beside => never,
         }
     }
 

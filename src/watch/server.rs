@@ -10,7 +10,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use http::header::{CACHE_CONTROL, CONTENT_TYPE, HOST, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS};
+use http::header::{
+    CACHE_CONTROL, CONTENT_TYPE, HOST, IF_NONE_MATCH, X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
+};
 use http::uri::Authority;
 use http::{Method, Request, Response, StatusCode};
 use http_body_util::Full;
@@ -19,22 +21,32 @@ use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
 
 use super::board::SharedBoard;
+use super::histories::HistoryRequest;
 use crate::model::{Code, Error};
 use crate::report::overview::Overview;
-use crate::report::{self, Format, Invocation, RenderContext};
+use crate::report::{self, Format, Invocation, RenderContext, Report};
 
 /// A connection serves one request. These bound what clients that say nothing can hold.
 const MAX_CONNECTIONS: usize = 128;
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(10);
+const HTML: &str = "text/html; charset=utf-8";
 
 #[derive(Clone)]
 pub enum Site {
     /// It shows no value of any object.
     Metrics,
-    /// It has no sign-in, so only this machine may ask. Its commands repeat the invocation.
-    Page(Arc<Invocation>),
+    /// It has no sign-in, so only this machine may ask.
+    Page(Arc<Page>),
+}
+
+pub struct Page {
+    /// The commands that it suggests repeat this.
+    pub invocation: Invocation,
+    /// For each cluster.
+    pub histories: Vec<mpsc::Sender<HistoryRequest>>,
 }
 
 /// A content type and a body, or the status of an answer that says no more.
@@ -75,12 +87,9 @@ pub async fn serve(listener: TcpListener, site: Site, board: SharedBoard) {
 }
 
 async fn content(request: Request<Incoming>, site: Site, board: SharedBoard) -> Content {
-    let host = request
-        .headers()
-        .get(HOST)
-        .and_then(|value| value.to_str().ok());
+    let header = |name| request.headers().get(name)?.to_str().ok();
     match (site, request.uri().path()) {
-        (Site::Page(_), _) if !host.is_some_and(is_loopback) => Err(StatusCode::FORBIDDEN),
+        (Site::Page(_), _) if !header(HOST).is_some_and(is_loopback) => Err(StatusCode::FORBIDDEN),
         _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
             Err(StatusCode::METHOD_NOT_ALLOWED)
         }
@@ -99,20 +108,48 @@ async fn content(request: Request<Incoming>, site: Site, board: SharedBoard) -> 
             )
             .await
         }
-        (Site::Page(invocation), "/") => {
-            render(&board, "text/html; charset=utf-8", move |overview| {
-                report::live_html(overview, &context(&invocation))
+        (Site::Page(_), "/")
+            if header(IF_NONE_MATCH).map(|tag| tag.trim_matches('"'))
+                == Some(&board.lock().version()) =>
+        {
+            Err(StatusCode::NOT_MODIFIED)
+        }
+        (Site::Page(page), "/") => {
+            render(&board, HTML, move |overview| {
+                report::live_page(overview, &context(&page.invocation))
             })
             .await
         }
-        (Site::Page(invocation), "/report.json") => {
+        (Site::Page(page), "/history") => {
+            let query = request.uri().query().unwrap_or_default();
+            let report = history(&page, &board, query).await;
+            let html = report::history_section(&report.ok_or(StatusCode::NOT_FOUND)?);
+            Ok((HTML, html.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?))
+        }
+        (Site::Page(page), "/report.json") => {
             render(&board, "application/json", move |overview| {
-                report::render(&overview.to_report(), Format::Json, &context(&invocation))
+                report::render(
+                    &overview.to_report(),
+                    Format::Json,
+                    &context(&page.invocation),
+                )
             })
             .await
         }
         _ => Err(StatusCode::NOT_FOUND),
     }
+}
+
+/// `None` unless the `query` names a release that is being watched.
+async fn history(page: &Page, board: &SharedBoard, query: &str) -> Option<Report> {
+    let (_, anchor) = form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == "release")?;
+    let release = board.lock().key_of(&anchor)?;
+    let (requests, (answer, report)) = (page.histories.get(release.cluster)?, oneshot::channel());
+    requests
+        .send(HistoryRequest { release, answer })
+        .await
+        .ok()?;
+    report.await.ok()
 }
 
 fn context(invocation: &Invocation) -> RenderContext<'_> {

@@ -105,8 +105,9 @@ pub fn error_chain<'a>(
 }
 
 pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
-    error_chain(error)
-        .last()
-        .map(ToString::to_string)
-        .unwrap_or_default()
+    let cause = error_chain(error).last().map(ToString::to_string);
+    let mut cause = cause.unwrap_or_default();
+    // rustls ends some errors with a link that is meant for programmers.
+    cause.truncate(cause.find(": https://docs.rs/").unwrap_or(cause.len()));
+    cause
 }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use super::values::{self, Line, Sides};
 use crate::object::text::{count, printable};
 use crate::report::view::types::{
-    BeforeAndAfter, ChangeType, ChartChange, CommonChange, Fate, FieldChange, Hook, Object,
-    ObjectRef, Preview, Release, Report,
+    ChangeType, ChartChange, CommonChange, Fate, FieldChange, Object, ObjectRef, Release, Report,
 };
 
 /// More objects than this are counted by their kinds, and not named.
@@ -210,80 +209,6 @@ fn listed(release: &Release, objects: &[ObjectRef]) -> String {
 fn titles<'a>(release: &Release, objects: impl IntoIterator<Item = &'a ObjectRef>) -> String {
     let titles: Vec<_> = objects.into_iter().map(|id| id.title(release)).collect();
     titles.join(", ")
-}
-
-/// By event. Those that run nothing, such as a Job's account, are only counted.
-fn listed_hooks(hooks: &[Hook]) -> String {
-    let of_event = |hooks: &[Hook]| {
-        let has_code = |hook: &&Hook| ["Job", "Pod"].contains(&hook.kind.as_str());
-        let is_named = |hook: &&Hook| hooks.len() < MAX_NAMED || has_code(hook);
-        let mut names: Vec<_> = hooks
-            .iter()
-            .filter(is_named)
-            .map(|hook| format!("{}/{}", hook.kind, hook.name))
-            .collect();
-        let others = hooks.len() - names.len();
-        names.extend((others > 0).then(|| {
-            count(
-                others,
-                if names.is_empty() {
-                    "object"
-                } else {
-                    "other object"
-                },
-            )
-        }));
-        format!("{} ({})", names.join(", "), hooks[0].event)
-    };
-    let events: Vec<_> = hooks
-        .chunk_by(|a, b| a.event == b.event)
-        .map(of_event)
-        .collect();
-    events.join("; ")
-}
-
-/// The gist of a preview, as pairs of a label and a text.
-pub fn facts(release: &Release) -> Vec<(&'static str, String)> {
-    let Some(Preview {
-        chart,
-        app_version,
-        hooks,
-        rollouts,
-        ..
-    }) = &release.preview
-    else {
-        return Vec::new();
-    };
-    let moved = |BeforeAndAfter { before, after }: &BeforeAndAfter| match (before, after) {
-        (Some(before), Some(after)) if before != after => format!("{before} → {after}"),
-        (None, Some(after)) => after.clone(),
-        _ => String::new(),
-    };
-    let having = |test: fn(&ChartChange) -> bool| {
-        titles(
-            release,
-            release
-                .chart_changes
-                .iter()
-                .filter(|object| test(object))
-                .map(|object| &object.id),
-        )
-    };
-    let facts = [
-        ("Chart", moved(chart)),
-        ("App version", moved(app_version)),
-        ("Hooks to run", listed_hooks(hooks)),
-        ("Pods to roll", titles(release, rollouts)),
-        (
-            "To delete",
-            having(|object| object.r#type == ChangeType::Removed && !object.kept),
-        ),
-        ("Refused", having(|object| object.refusal.is_some())),
-    ];
-    facts
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
-        .collect()
 }
 
 impl Field {

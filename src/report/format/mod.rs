@@ -3,10 +3,11 @@
 mod cards;
 pub mod context;
 mod gist;
+pub mod html;
 mod json;
 mod junit;
 mod listing;
-pub mod page;
+mod markdown;
 pub mod prometheus;
 pub mod screen;
 pub mod suggestions;
@@ -54,8 +55,8 @@ pub fn render(
         Format::Summary => text::summary(report, context),
         Format::Json => json::render(report),
         Format::Yaml => emit::render(&json::value(report)),
-        Format::Markdown => page::markdown(report, context)?,
-        Format::Html => page::html(report, context)?,
+        Format::Markdown => markdown::render(report, context)?,
+        Format::Html => html::render(report, context)?,
         Format::Diff => unified::render(report),
         Format::Junit => junit::render(report),
         Format::Prometheus => prometheus::render(report, context.now),

@@ -8,9 +8,11 @@ use super::collector::Collector;
 use super::event::Counters;
 use super::time::Time;
 use super::types::{Object, ObjectRef, ObjectState, Reason, Release, Report, Subcommand};
-use crate::model::{Code, Error, State};
+use crate::model::{Action, Code, Error, State};
 
 pub struct Overview {
+    /// It differs whenever anything else does, also from one watch to the next.
+    pub version: String,
     pub releases: Vec<Arc<WatchedRelease>>,
     pub outages: Vec<Outage>,
     /// Every cluster has been read, or was waited for in vain.
@@ -129,6 +131,21 @@ impl WatchedRelease {
             drifted_since: self.drifted_since.map(Time),
             ..release
         }
+    }
+
+    /// With the drift that was seen earlier, and with why its last repair came to nothing.
+    pub fn in_full(&self) -> Release {
+        let mut release = self.dated(self.release.clone());
+        let is_unverified = |id: &ObjectRef| self.unverified.iter().any(|one| one.id == *id);
+        release.objects.retain(|object| !is_unverified(&object.id));
+        release.objects.extend_from_slice(&self.unverified);
+        for object in &mut release.objects {
+            if let Some((_, why)) = self.failed_repairs.iter().find(|(id, _)| *id == object.id) {
+                object.action = Some(Action::Blocked);
+                object.reason.get_or_insert_with(|| why.clone());
+            }
+        }
+        release
     }
 
     fn has_judged(&self, id: &ObjectRef) -> bool {

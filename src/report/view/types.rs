@@ -507,6 +507,14 @@ impl Release {
         }
     }
 
+    /// Names it in a link to the page, whatever becomes of it and of the others.
+    pub fn anchor(&self) -> String {
+        let namespace = self.storage_namespace.as_ref().unwrap_or(&self.namespace);
+        let cluster = self.named_cluster().map(|name| format!("{name}/"));
+        let name = self.name.as_deref().unwrap_or_default();
+        format!("{}{namespace}/{name}", cluster.unwrap_or_default())
+    }
+
     /// Its cluster, if the report is about several.
     pub fn named_cluster(&self) -> Option<&str> {
         self.cluster.as_deref().filter(|_| self.names_cluster)

@@ -1,4 +1,4 @@
-//! Markdown and HTML: the same view of the report through two templates.
+//! The report in Markdown, for a pull request or a ticket.
 
 use std::fmt::Write;
 
@@ -6,14 +6,13 @@ use serde_json::{Value, json};
 
 use super::cards::{self, Card};
 use super::context::RenderContext;
-use super::listing;
 use super::template::Template;
 use super::values;
+use super::{gist, listing};
 use crate::manifest::emit;
-use crate::model::State;
 use crate::object::text::{count, printable};
 use crate::report::view::types::{Release, Report, Subcommand};
-use crate::report::words::{WHOLE_OBJECT, markup, shortened, word};
+use crate::report::words::{WHOLE_OBJECT, shortened, word};
 
 /// What GitHub takes in a comment, less some room for a heading of the user's.
 const MAX_COMMENT_LENGTH: usize = 64_000;
@@ -22,7 +21,7 @@ const MAX_OPEN_LINES: usize = 24;
 
 const MAX_FACT_LENGTH: usize = 2000;
 
-/// How much of a release a page shows.
+/// How much of a release is shown.
 #[derive(Clone, Copy)]
 struct Limits {
     lines_of_card: usize,
@@ -37,8 +36,8 @@ impl Limits {
 }
 
 /// A preview is cut until it fits in a pull request's comment, the longest diffs first.
-pub fn markdown(report: &Report, context: &RenderContext<'_>) -> Result<String, String> {
-    let template = Template::with_escape(include_str!("templates/report.md.hbs"), markdown_text)?;
+pub fn render(report: &Report, context: &RenderContext<'_>) -> Result<String, String> {
+    let template = Template::with_escape(include_str!("markdown.hbs"), markdown_text)?;
     let is_preview = report
         .releases
         .iter()
@@ -55,24 +54,6 @@ pub fn markdown(report: &Report, context: &RenderContext<'_>) -> Result<String, 
             limits.cards = limits.cards.min(400) * 2 / 3;
         }
     }
-}
-
-pub fn html(report: &Report, context: &RenderContext<'_>) -> Result<String, String> {
-    Template::with_escape(include_str!("templates/report.html.hbs"), markup)?.fill(&view(
-        report,
-        context,
-        Limits::NONE,
-    ))
-}
-
-/// The same page, which asks its server every few seconds whether it is still that of this `version`.
-pub fn live_html(
-    overview: &crate::report::view::overview::Overview,
-    context: &RenderContext<'_>,
-) -> Result<String, String> {
-    let mut view = view(&overview.to_report(), context, Limits::NONE);
-    view["version"] = "live".into();
-    Template::with_escape(include_str!("templates/report.html.hbs"), markup)?.fill(&view)
 }
 
 /// Escapes text from the cluster so that it cannot form a link, a mention, a table cell or a tag.
@@ -112,17 +93,18 @@ fn fenced(language: &str, lines: impl Iterator<Item = String>) -> String {
 fn view(report: &Report, context: &RenderContext<'_>, limits: Limits) -> Value {
     let mut releases: Vec<_> = report.releases.iter().collect();
     releases.sort_by_key(|release| !release.is_notable());
-    let number = |state| {
-        releases
-            .iter()
-            .filter(|release| release.state == state)
-            .count()
-    };
-    let objects = || releases.iter().flat_map(|release| &release.objects);
-    let suggestions = context.invocation.suggestions(report).into_iter().map(|suggestion| {
-        let commands: Vec<_> = suggestion.commands.iter().map(|words| words.join(" ")).collect();
-        json!({"purpose": suggestion.purpose, "block": fenced("sh", commands.iter().cloned()), "commands": commands})
-    });
+    let suggestions = context
+        .invocation
+        .suggestions(report)
+        .into_iter()
+        .map(|suggestion| {
+            let commands: Vec<_> = suggestion
+                .commands
+                .iter()
+                .map(|words| words.join(" "))
+                .collect();
+            json!({"purpose": suggestion.purpose, "block": fenced("sh", commands.iter().cloned())})
+        });
     let adoption = releases
         .iter()
         .find_map(|release| release.adoption.as_ref());
@@ -131,21 +113,9 @@ fn view(report: &Report, context: &RenderContext<'_>, limits: Limits) -> Value {
         .map(|adoption| emit::lines(&adoption.values));
     json!({
         "msg": report.msg,
-        "tone": (["in_sync", "unknown", "drifted"][usize::from(report.exit_code())]),
-        "time": context.now.strftime("%Y-%m-%d %H:%M:%S UTC").to_string(),
         "is_dry_run": report.dry_run && report.subcommand != Subcommand::Diff,
         "is_preview": releases.iter().any(|release| release.preview.is_some() && release.is_notable()),
-        "cluster": releases.first().filter(|release| !release.names_cluster).and_then(|release| release.cluster.as_ref()),
-        "has_index": releases.iter().filter(|release| release.is_notable()).count() > 2,
         "warnings": report.warnings,
-        "totals": {
-            "drifted": number(State::Drifted),
-            "unknown": number(State::Unknown),
-            "in_sync": number(State::InSync),
-            "quiet": releases.iter().filter(|release| !release.is_notable()).count(),
-            "objects": objects().filter(|object| object.is_drifted()).count(),
-            "held": objects().filter(|object| object.hold.is_some()).count(),
-        },
         "releases": releases.iter().map(|release| release_view(report, release, limits)).collect::<Value>(),
         "cards": listing::cards(report).map(|card| card_view(card, limits)).collect::<Value>(),
         "suggestions": suggestions.collect::<Value>(),
@@ -170,7 +140,7 @@ fn release_view(report: &Report, release: &Release, limits: Limits) -> Value {
         .take(limits.cards)
         .map(|card| card_view(card, limits))
         .collect();
-    let facts = cards::facts(release)
+    let facts = gist::facts(release)
         .into_iter()
         .map(|(label, text)| json!({"label": label, "text": shortened(&text, MAX_FACT_LENGTH)}));
     let (facts, excused): (Vec<_>, Vec<_>) =
@@ -179,13 +149,10 @@ fn release_view(report: &Report, release: &Release, limits: Limits) -> Value {
         "title": release.title(),
         "revision": release.revision,
         "chart": release.chart,
-        "tone": release.state,
         "state": word(release.state).replace('_', " "),
         "action": release.action.filter(|_| release.is_written).map(|action| values::deed(action, report.dry_run)),
-        "is_notable": release.is_notable(),
         "reason": release.reason.as_ref().map(|why| &why.reason),
         "checked": release.objects_checked,
-    "objects_checked": count(release.objects_checked, "object"),
         "drifted": release.objects.iter().filter(|object| object.is_drifted()).count(),
         "has_details": !objects.is_empty() || !facts.is_empty() || !excused.is_empty() || release.reason.is_some(),
         "facts": facts,
@@ -200,28 +167,16 @@ fn card_view(mut card: Card, limits: Limits) -> Value {
     json!({
         "title": card.title,
         "status": card.status,
-        "tone": if card.is_settled { "in_sync" } else { "drifted" },
         "notes": card.remarks,
         "folded": (lines.len() > MAX_OPEN_LINES).then(|| count(lines.len(), "line")),
         "block": fenced("diff", lines.iter().map(ToString::to_string)),
-        "lines": lines.iter().map(|line| json!({"sign": line.sign, "text": line.to_string()})).collect::<Value>(),
+        "lines": lines.len(),
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn the_pages_policy_allows_its_scripts() {
-        let page = include_str!("templates/report.html.hbs");
-        for (start, end) in [("oninput=\"", "\""), ("<script>", "</script>")] {
-            let (script, _) = page.split_once(start).unwrap().1.split_once(end).unwrap();
-            let hash =
-                crate::object::base64::encode(&<sha2::Sha256 as sha2::Digest>::digest(script));
-            assert!(page.contains(&format!("'sha256-{hash}'")), "{hash}");
-        }
-    }
 
     #[test]
     fn markdown_stays_text() {
