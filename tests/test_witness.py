@@ -7,7 +7,7 @@ from support.app import App
 from support.loopback import deny_by_webhook
 from support.resources import config_map, deployment, resource, secret, service
 from support.verdicts import error_line
-from support.watching import ANY_PORT, self_signed, start_watch
+from support.watching import ANY_PORT, fetch, self_signed, start_watch
 from support.witnessing import post, start_witness, wait_until_called, witness_flags, write_as
 
 SETTINGS = "ConfigMap/settings"
@@ -143,6 +143,7 @@ def test_without_the_right_to_write_only_the_watch_knows_the_names(sandbox):
 
     write_as(app, "ann", "PATCH", SETTINGS, MODE)
     watch.wait_for(lambda: users(watch.report()) == {"mode": "ann"}, "the name")
+    assert "changed by ann with kubectl-edit" in fetch(watch.address("report"), "/").body.decode()
     watch.wait_for_message("only this watch knows who made an edit")
     assert users(app.check(code=2).json) == {"mode": None}
 

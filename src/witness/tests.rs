@@ -20,7 +20,7 @@ use crate::object::ownership::Ownership;
 use crate::object::schema::builtin::{self, Resource};
 use crate::rules::Rules;
 use crate::testing::{declared, object, release};
-use crate::verdict::witnessed::{Attribution, hashed_differences};
+use crate::verdict::witnessed::{Attribution, WitnessedEdit, hashed_differences};
 
 struct Scene {
     witness: Arc<Witness>,
@@ -127,7 +127,10 @@ impl Scene {
 
     /// Whom a check names for the mode.
     fn user(&self) -> Option<String> {
-        let edits = self.witness.edits(&("shop".into(), "web".into())).unwrap();
+        self.user_by(&self.witness.edits(&("shop".into(), "web".into())).unwrap())
+    }
+
+    fn user_by(&self, edits: &[WitnessedEdit]) -> Option<String> {
         let roles = ManagerRoles {
             release: Some("web"),
             people: &[],
@@ -135,7 +138,7 @@ impl Scene {
         let live = self.parsed();
         let ownership = Ownership::new(&live, roles);
         let (difference, _) = hashed_differences(&self.declared, &live).pop().unwrap();
-        let attribution = Attribution::new(&edits, &self.declared, &live, &ownership);
+        let attribution = Attribution::new(edits, &self.declared, &live, &ownership);
         attribution.user_of(&difference).map(str::to_owned)
     }
 }
@@ -210,4 +213,18 @@ fn a_flood_names_nobody_until_it_is_over() {
     scene.announce("dev", &edited("slow", 6));
     scene.store(&edited("slow", 6));
     assert_eq!(scene.user().as_deref(), Some("dev"));
+}
+
+/// Journals in users' clusters have such hashes, so this one must never change.
+#[test]
+fn an_edit_that_was_stored_keeps_its_name() {
+    let stored = json!({
+        "at": "2026-01-01T00:00:05.2Z", "seen_until": "2026-01-01T00:00:05Z", "user": "dev",
+        "operation": "update", "group": "", "kind": "ConfigMap", "name": "web",
+        "fields": [{"path": "data.mode", "value": "1c37f254bb1dbec5143cb25a3da3cdfd"}],
+    });
+    let mut scene = Scene::new();
+    scene.store(&edited("fast", 5));
+    let user = scene.user_by(&[serde_json::from_value(stored).unwrap()]);
+    assert_eq!(user.as_deref(), Some("dev"));
 }
