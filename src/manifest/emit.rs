@@ -16,21 +16,79 @@ pub fn render(value: &Value) -> String {
 }
 
 pub fn lines(value: &Value) -> Vec<String> {
-    layout(value, false)
+    layout(value, |text| vec![string(text)])
 }
 
 /// For a person: a text of several lines is a block. That does not keep white space at its ends.
 pub fn readable_lines(value: &Value) -> Vec<String> {
-    layout(value, true)
+    layout(value, |text| {
+        if text.trim_end().contains('\n') {
+            block(text)
+        } else {
+            vec![string(text)]
+        }
+    })
 }
 
-fn layout(value: &Value, has_text_blocks: bool) -> Vec<String> {
-    let lines = |value| layout(value, has_text_blocks);
+/// As a person would type it into a values file: `1Gi` has no quotes, and a text of several lines
+/// is a block if that reads back the same.
+pub fn as_typed(value: &Value) -> Vec<String> {
+    layout(value, |text| {
+        let fits_block = text.contains('\n')
+            && !text.starts_with(char::is_whitespace)
+            && !text
+                .strip_suffix('\n')
+                .unwrap_or(text)
+                .ends_with(char::is_whitespace)
+            && text.split(['\n', '\t']).all(|part| printable(part) == part);
+        if fits_block {
+            block(text)
+        } else {
+            vec![typed_string(text)]
+        }
+    })
+}
+
+/// The same without blocks.
+pub fn quoted_as_typed(value: &Value) -> Vec<String> {
+    layout(value, |text| vec![typed_string(text)])
+}
+
+fn block(text: &str) -> Vec<String> {
+    let header = if text.ends_with('\n') { "|" } else { "|-" };
+    std::iter::once(header)
+        .chain(text.lines())
+        .map(str::to_owned)
+        .collect()
+}
+
+/// Amounts, versions and flags need no quotes, unless a parser would take them for a number or a time.
+fn typed_string(text: &str) -> String {
+    let is_amount_or_version = text.starts_with(|c: char| c.is_ascii_digit())
+        && (text.contains(char::is_alphabetic) || text.matches('.').count() > 1);
+    let is_bare = (is_amount_or_version || (text.starts_with("--") && !text.starts_with("---")))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./=".contains(c))
+        && super::scalar::resolve(text.to_owned()).is_ok_and(|value| value.is_string());
+    if is_bare {
+        text.to_owned()
+    } else {
+        string(text)
+    }
+}
+
+fn layout(value: &Value, text_lines: fn(&str) -> Vec<String>) -> Vec<String> {
+    let lines = |value| layout(value, text_lines);
     let indented = |first: &'static str, lines: Vec<String>| {
         lines
             .into_iter()
             .enumerate()
-            .map(move |(index, line)| format!("{}{line}", if index == 0 { first } else { "  " }))
+            .map(move |(index, line)| match index {
+                0 => format!("{first}{line}"),
+                _ if line.is_empty() => line,
+                _ => format!("  {line}"),
+            })
     };
     match value {
         Value::Array(items) if !items.is_empty() => items
@@ -47,20 +105,14 @@ fn layout(value: &Value, has_text_blocks: bool) -> Vec<String> {
                     all.push(format!("{key}:"));
                     all.extend(indented("  ", lines(member)));
                 } else {
-                    let mut value = lines(member).into_iter();
+                    let mut value = indented("", lines(member));
                     all.push(format!("{key}: {}", value.next().unwrap_or_default()));
-                    all.extend(value.map(|line| format!("  {line}")));
+                    all.extend(value);
                 }
                 all
             })
         }
-        Value::String(text) if has_text_blocks && text.trim_end().contains('\n') => {
-            let header = if text.ends_with('\n') { "|" } else { "|-" };
-            std::iter::once(header)
-                .chain(text.lines())
-                .map(str::to_owned)
-                .collect()
-        }
+        Value::String(text) => text_lines(text),
         _ => vec![scalar(value)],
     }
 }
@@ -72,7 +124,6 @@ fn is_block(value: &Value) -> bool {
 
 fn scalar(value: &Value) -> String {
     match value {
-        Value::String(text) => string(text),
         // Print no exponent: YAML 1.1 reads `1e21`, which has no dot, as a string.
         Value::Number(number) if number.is_f64() => number
             .as_f64()
