@@ -296,7 +296,10 @@
     },
     {
       "flags": [
+        "update",
+        "at",
         "into",
+        "side-effects",
         "only",
         "dry-run",
         "rules",

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from support.app import App, writes
-from support.resources import config_map, in_container, secret
+from support.resources import annotated, config_map, in_container, merged, secret
 from support.verdicts import schema
 
 SETTINGS, WEB, LOGIN = "ConfigMap/settings", "Deployment/web", "Secret/login"
@@ -56,23 +56,66 @@ def test_values_that_are_found_make_the_edits_permanent(sandbox, app, each_helm)
     assert app.check().states == {}
 
 
+def test_own_file_is_edited_in_place_with_the_stored_chart(sandbox, app, each_helm):
+    notes = """{checksum/settings: {{ sha256sum .Values.mode }}, roll: {{ randAlpha 8 }} }"""
+    version = "{app: web, version: {{ .Values.image.tag }} }"
+    web = WORKLOAD.replace("{labels: {app: web}}", f"{{labels: {version}, annotations: {notes} }}")
+    hook = annotated(config_map(mode="{{ .Values.mode }}"), {"helm.sh/hook": "pre-install"})
+    app.declare(hook, files={"templates/web.yaml": web}, resources={})
+    own = (
+        "mode: safe\r\nreplicaCount: &count 1\r\nspare: *count\r\n"
+        "image:\r\n    tag: 'v1'  # pinned\r\n    repository: web\r\n"
+    )
+    file = sandbox.folder / "values.yaml"
+    file.write_bytes(own.encode())
+    app.helm_upgrade("-f", file)
+    app.edit(WEB, {"spec": {"replicas": 3}})
+    app.edit(WEB, in_container(image="web:v2"))
+    app.edit(SETTINGS, {"data": {"mode": "fast"}})
+    update = ["adopt", "app", "--update", file]
+
+    text = sandbox.drift(*update, "--dry-run").expect(2).stdout
+    assert "-    tag: 'v1'  # pinned\n+    tag: 'v2'  # pinned\n" in text
+    assert file.read_bytes() == own.encode()
+    for is_changed in (True, False):
+        report = app.report(*update, code=2)
+        schema("report").validate(report.json)
+        assert report.json["changed"] is is_changed
+        assert file.read_bytes() == own.replace("v1", "v2").replace("safe", "fast").encode()
+    assert report[WEB]["code"] == "not_editable"
+    assert "&count" in report[WEB]["reason"]
+
+
+def test_key_that_the_server_would_refuse_and_a_missing_subchart_are_named(sandbox, app):
+    frozen = merged(config_map("frozen", mode="{{ .Values.mode }}"), {"immutable": True})
+    sub = {"charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}"}
+    sub["charts/sub/templates/a.yaml"] = json.dumps(config_map("sub"))
+    app.declare(config_map(mode="{{ .Values.mode }}"), frozen, files=sub, mode="safe")
+    app.helm_upgrade()
+    app.edit(SETTINGS, {"data": {"mode": "fast"}})
+
+    assert "refuse ConfigMap/frozen" in app.adopt("--side-effects", code=2)[SETTINGS]["reason"]
+    assert "ConfigMap/sub" in app.report("adopt", "app", code=1).json["msg"]
+
+
 def test_side_effects_and_changes_without_a_value_are_named(sandbox, app):
     mode = "{{ .Values.mode }}"
     app.install(config_map(mode=mode, size="small"), config_map("worker", mode=mode), mode="safe")
     app.edit(SETTINGS, {"data": {"mode": "hotfix", "size": "large"}})
 
-    report = app.adopt(code=2)
-    assert report.release["adoption"]["values"] == {"mode": "hotfix"}
-    assert report[SETTINGS]["code"] == "no_value"
-    assert "data.size" in report[SETTINGS]["reason"]
+    only = ["--only", "cm/settings:data.mode"]
+    report = app.adopt(*only, code=2)
+    assert report.release["adoption"]["values"] == {}
+    assert report[SETTINGS]["code"] == "side_effects"
+    assert "mode=hotfix" in report[SETTINGS]["reason"]
     (other,) = report.release["chart_changes"]
     (change,) = other["changes"]
     assert (other["name"], change["before"], change["after"]) == ("worker", "safe", "hotfix")
 
-    only = ["--only", "cm/settings:data.mode"]
-    text = sandbox.drift("adopt", "app", app.chart, *only).expect(0).stdout
-    assert "mode: hotfix" in text
-    assert "ConfigMap/worker" in text
+    result = sandbox.drift("adopt", "app", app.chart, "--side-effects").expect(2)
+    assert yaml.safe_load(result.stdout) == {"mode": "hotfix"}
+    assert "ConfigMap/worker" in result.stdout
+    assert "no value of the chart was found for data.size" in result.stdout
 
     mine = sandbox.write("values.yaml", "mode: mine\n")
     assert app.adopt(*only, "--into", mine, code=1).json["code"] == "bad_input"
@@ -113,6 +156,11 @@ def test_list_with_a_secret_item_of_the_release_is_not_printed(sandbox, app):
     assert report[WEB]["code"] == "secret_value"
     assert password not in report.output
     assert app.adopt("--show-secrets").release["adoption"]["values"] == {"env": edited}
+
+    # The user's own file has that item already.
+    file = sandbox.write("values.yaml", yaml.safe_dump({"env": [log, key]}))
+    assert password not in app.adopt("--update", file).output
+    assert yaml.safe_load(file.read_text()) == {"env": edited}
 
 
 def test_large_integer_of_the_release_is_no_side_effect(app):

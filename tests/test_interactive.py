@@ -116,3 +116,21 @@ def test_revert_that_is_left_out_is_reported_beside_a_hold(app):
     assert report[SETTINGS]["code"] == "contended"
     assert report.decisions[f"{SETTINGS}:data.a"] == "held"
     assert app.get(SETTINGS)["data"]["b"] == "newer"
+
+
+def test_adopted_change_goes_into_the_values_file(sandbox):
+    app = App(sandbox).install(config_map(a="{{ .Values.a }}", b="two"), a="one")
+    app.edit(SETTINGS, {"data": {"a": "hotfix", "b": "mistake"}})
+    file = sandbox.write("vars.yml", "app:\n  a: one  # mine\n")
+    dialogue = begin(app)
+    dialogue.answer("(1/2)", "v")
+    dialogue.answer("(2/2)", "r")
+    dialogue.answer("Chart of app", "")
+    dialogue.answer("Values file", str(file))
+    dialogue.answer("Key under which", "app")
+    assert "Adopt, into" in dialogue.answer(CONFIRMATION, "y")
+
+    report = Report(dialogue.finish().expect(2))
+    assert list(report.decisions.values()) == ["adopted", "reverted"]
+    assert file.read_text() == "app:\n  a: hotfix  # mine\n"
+    assert app.get(SETTINGS)["data"] == {"a": "hotfix", "b": "two"}

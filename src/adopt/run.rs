@@ -2,234 +2,170 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::renderer::Renderer;
-use super::search::{Found, Goal, Search};
-use super::values;
-use crate::check::{Checked, Checker, Detail, Revision, Session};
+use super::adopter::{Adopter, add_secrets};
+use super::effects::{Effects, metadata_key};
+use super::goal::AdoptionGoal;
+use super::options::AdoptOptions;
+use super::renderer::{Baseline, Renderer};
+use super::search::ValuesSearch;
+use crate::check::{Checked, Detail, Revision, Session};
 use crate::compare::Difference;
-use crate::files;
-use crate::helm::Helm;
-use crate::manifest::emit;
+use crate::helm::{Flag, Helm};
 use crate::model::{
-    Action, AdoptedKey, Adoption, Code, Decision, Error, ObjectStatus, Outcome, ReleaseResult,
-    Warning,
+    Action, Adoption, ChartChange, Code, Decision, Error, ManifestChange, Outcome, Warning,
 };
-use crate::object::secrets::{SecretFinder, SecretValues};
-use crate::rules::Address;
-use crate::triage::Agenda;
+use crate::object::secrets::SecretValues;
+use crate::triage::Item;
 use crate::upgrade::given_values;
 
-pub struct AdoptOptions {
-    pub only: Vec<Address>,
+const GIVE_CHART: &str =
+    "give the chart as CHART, since a release stores neither subcharts nor its post-renderer";
+
+/// What an adoption adds to the result of its release.
+#[derive(Default)]
+pub struct Adopted {
+    pub adoption: Option<Adoption>,
+    /// What the report must hide.
+    pub secrets: SecretValues,
+    /// The file that was written, or in a dry run would have been.
     pub file: Option<PathBuf>,
-    pub is_dry_run: bool,
-    pub shows_secrets: bool,
+    /// What ended the run.
+    pub failure: Option<Error>,
 }
 
-/// Returns the result, and what ended the run if anything did.
+impl From<Error> for Adopted {
+    fn from(error: Error) -> Self {
+        Self {
+            failure: Some(error),
+            ..Self::default()
+        }
+    }
+}
+
+/// Adopts the `items` of one release, and leaves each object's outcome in `checked`.
 pub async fn adopt(
     session: &Session<'_>,
     helm: &Helm,
-    mut checked: Checked,
-    options: &AdoptOptions,
-) -> (ReleaseResult, Option<Error>) {
-    let mut secrets = checked.result(session).await.secrets;
-    let found = find_values(session, helm, &mut checked, options, &mut secrets).await;
-    let mut result = checked.result(session).await;
-    let written = found.and_then(|adoption| {
-        let written = write(&adoption, options);
-        result.adoption = Some(adoption);
-        written
-    });
-    result.secrets.extend(secrets);
-    result.is_written = written == Ok(true);
-    (result, written.err())
-}
-
-/// Leaves each object's outcome in `checked`, and adds to the `secrets` what the report must hide.
-async fn find_values(
-    session: &Session<'_>,
-    helm: &Helm,
     checked: &mut Checked,
+    mut items: Vec<&Item>,
     options: &AdoptOptions,
-    secrets: &mut SecretValues,
-) -> Result<Adoption, Error> {
-    let releases = std::slice::from_ref(&*checked);
-    let agenda = Agenda::of(releases, &options.only)?;
-    checked
-        .desired
-        .warnings
-        .extend(agenda.idle.into_iter().map(Warning::from));
-    let Some(meta) = checked
-        .revision
-        .as_ref()
-        .filter(|_| !agenda.items.is_empty())
-    else {
-        return Ok(Adoption::default());
+) -> Adopted {
+    let mut adopted = Adopted {
+        secrets: checked.result(session).await.secrets,
+        ..Adopted::default()
     };
-    let stored = Revision::load(session, meta, Detail::WithChart).await?;
-    let search = Search::begin(
-        session,
-        Renderer::new(session, helm).await?,
-        &stored,
-        secrets,
-    )
-    .await;
-    // Without a rendering nothing tells which values go into a Secret, and Helm may quote any.
-    let mut search = search.inspect_err(|_| {
-        secrets.extend(given_values(&helm.flags));
-        secrets.add_every_text(&stored.details.values());
-    })?;
-    search
-        .rendering
-        .desired
-        .secrets()
-        .for_each(|secret| secrets.add_secret(&secret.body));
-    let finder = SecretFinder::new(secrets);
-    // A list is printed whole, with the release's own items. A template may have put one of those
-    // into a Secret, as a part of a longer value.
-    let mut own_secrets = values::texts(&search.base);
-    own_secrets.retain(|text| secrets.contain(text));
-    let is_hidden = |value: &Value| {
-        !options.shows_secrets
-            && (finder.finds_in(value)
-                || values::texts(value)
-                    .iter()
-                    .any(|text| own_secrets.contains(text)))
-    };
-
+    if items.is_empty() {
+        adopted.adoption = Some(Adoption::default());
+        return adopted;
+    }
     // What was added comes last, since some of it is a default that another change brings along.
-    let mut items: Vec<_> = agenda.items.iter().collect();
     items.sort_by_key(|item| item.change.as_ref().is_some_and(Difference::is_addition));
-    let goals = items.iter().map(|item| Goal {
+    let goals = items.iter().map(|item| AdoptionGoal {
         object: &checked.objects[item.object],
         change: item.change.as_ref(),
     });
     let goals: Vec<_> = goals.collect();
-    if !search
-        .side_effects(&checked.desired, &search.rendering.desired, &goals)
-        .is_empty()
-    {
-        let text = "even without new values the chart renders otherwise than the release, which shows among the side effects; give the chart, version and post-renderer that were deployed, and revert any drift that the chart looks up";
-        checked.desired.warnings.push(Warning::new("chart", text));
+    match adopt_goals(session, helm, checked, &goals, options, &mut adopted).await {
+        Ok((endings, warnings)) => {
+            checked.desired.warnings.extend(warnings);
+            for (item, ending) in items.into_iter().zip(endings) {
+                record(
+                    &mut checked.objects[item.object].outcome,
+                    item.change.as_ref(),
+                    ending,
+                );
+            }
+        }
+        Err(error) => adopted.failure = Some(error),
     }
-    let (mut keys, mut endings) = (Vec::new(), Vec::new());
-    for goal in &goals {
-        let found = if !options.shows_secrets && is_secret(*goal, &finder) {
-            Found::OnlySecret
-        } else if is_default_now(session, &search, *goal).await {
-            Found::Keys(Vec::new())
+    adopted
+}
+
+/// Returns for each goal why it is not adopted, if it is not.
+async fn adopt_goals(
+    session: &Session<'_>,
+    helm: &Helm,
+    checked: &Checked,
+    goals: &[AdoptionGoal<'_>],
+    options: &AdoptOptions,
+    adopted: &mut Adopted,
+) -> Result<(Vec<Result<(), Error>>, Vec<Warning>), Error> {
+    let meta = checked.revision.as_ref();
+    let meta = meta.ok_or_else(|| Error::new(Code::Usage, "only a release has values"))?;
+    let stored = Revision::load(session, meta, Detail::WithChart).await?;
+    let secrets = &mut adopted.secrets;
+    let mut renderer = Renderer::new(session, helm, &stored).await?;
+    let baseline = renderer.baseline(&stored, secrets).await.map_err(|error| {
+        // Without a rendering nothing tells which values go into a Secret, and Helm may quote any.
+        secrets.extend(given_values(&helm.flags));
+        secrets.add_every_text(&stored.details.values());
+        if helm.chart.is_empty() {
+            error.with_hint(GIVE_CHART)
         } else {
-            search.find(*goal, &goals, is_hidden).await?
-        };
-        if let Found::Keys(assignments) = &found {
-            keys.extend(assignments.iter().map(|(key, _)| AdoptedKey {
-                key: values::spelled(key),
-                id: goal.object.id().clone(),
-                path: goal.change.map(|change| change.path.clone()),
-            }));
+            error
         }
-        endings.push(found);
-    }
-    search
-        .rendering
-        .desired
-        .secrets()
-        .for_each(|secret| secrets.add_secret(&secret.body));
-    if keys.is_empty() && endings.iter().any(|found| matches!(found, Found::Keys(_))) {
-        let text = "the chart and the values that were given render the live state already, so no key is needed";
-        checked.desired.warnings.push(Warning::new("adopt", text));
-    }
-    let side_effects = search.side_effects(&checked.desired, &search.rendering.desired, &goals);
-    for (item, found) in items.into_iter().zip(endings) {
-        record(
-            &mut checked.objects[item.object].outcome,
-            item.change.as_ref(),
-            &found,
-        );
-    }
-    Ok(Adoption {
-        values: search.values,
-        keys,
-        side_effects,
-    })
+    });
+    let Baseline {
+        values,
+        renderings: [first, rendering],
+    } = baseline?;
+    add_secrets(secrets, &rendering);
+    let effects = Effects::new(
+        &checked.objects,
+        goals,
+        [&first.desired, &rendering.desired],
+    );
+    let mismatches = effects.unwanted(effects.between(&stored.desired, &rendering.desired, goals));
+    let warning = check_chart(helm, &mismatches)?;
+    let search = ValuesSearch::new(session, renderer, effects, goals, (values, rendering));
+    let mut work = Adopter::new(search, options, secrets)?;
+    let endings = work.adopt_each(goals, secrets).await?;
+    adopted.file = work.write().await?;
+    let (adoption, mut warnings) = work.finish(&stored);
+    warnings.extend(warning);
+    adopted.adoption = Some(adoption);
+    Ok((endings, warnings))
 }
 
-fn is_secret(goal: Goal<'_>, secrets: &SecretFinder) -> bool {
-    goal.change.is_some_and(|change| {
-        change
-            .live
-            .as_ref()
-            .is_some_and(|live| secrets.is_secret(goal.object.id(), &change.path, live))
-    })
-}
-
-/// Whether an addition is what the server defaults to, given the values that were found so far.
-async fn is_default_now(session: &Session<'_>, search: &Search<'_>, goal: Goal<'_>) -> bool {
-    let (desired, id) = (&search.rendering.desired, goal.object.id());
-    let object = desired
-        .objects
-        .iter()
-        .find(|other| other.id().key() == id.key());
-    let addition = goal.change.filter(|change| change.is_addition());
-    let Some(((object, addition), live)) = object.zip(addition).zip(goal.object.status.live())
-    else {
-        return false;
+/// `mismatches` are how the chart renders otherwise than the release, without any new value.
+fn check_chart(helm: &Helm, mismatches: &[ChartChange]) -> Result<Option<Warning>, Error> {
+    // Labels and annotations may name the revision or its time.
+    let is_serious = |mismatch: &&ChartChange| match &mismatch.change {
+        ManifestChange::Changed(differences) => differences
+            .iter()
+            .any(|each| metadata_key(&each.path).is_none()),
+        _ => true,
     };
-    if object.declared == goal.object.desired.declared {
-        return false;
-    }
-    match Checker::new(session, desired)
-        .check_live(object, live.clone())
-        .await
+    let has_other_values = helm.flags.iter().any(Flag::is_about_values);
+    let is_dropped = |mismatch: &&ChartChange| matches!(mismatch.change, ManifestChange::Removed);
+    let mut serious = mismatches.iter().filter(is_serious);
+    if helm.chart.is_empty()
+        && let Some(mismatch) = serious.find(|mismatch| !has_other_values || is_dropped(mismatch))
     {
-        ObjectStatus::Present(comparison) => {
-            comparison.error.is_none() && !comparison.drift().any(|other| other.overlaps(addition))
-        }
-        _ => false,
+        let message = format!(
+            "the chart that is stored with the release does not render {} as it was deployed",
+            mismatch.id
+        );
+        return Err(Error::new(Code::BadInput, message).with_hint(GIVE_CHART));
     }
+    let text = "even without new values the chart renders otherwise than the release, which shows among the side effects; give the chart, version and post-renderer that were deployed, and revert any drift that the chart looks up";
+    Ok((!mismatches.is_empty()).then(|| Warning::new("chart", text)))
 }
 
-fn record(outcome: &mut Outcome, change: Option<&Difference>, found: &Found) {
-    let what = change.map_or("its absence".to_owned(), |change| change.path.to_string());
-    let error = match found {
-        Found::Keys(_) => {
+fn record(outcome: &mut Outcome, change: Option<&Difference>, ending: Result<(), Error>) {
+    match ending {
+        Ok(()) => {
             outcome
                 .decisions
                 .extend(change.map(|change| (change.path.clone(), Decision::Adopted)));
             outcome.action.get_or_insert(Action::Adopted);
-            return;
         }
-        Found::OnlySecret => Error::new(
-            Code::SecretValue,
-            format!("{what} needs a secret value, and so --show-secrets"),
-        ),
-        Found::Nothing => Error::new(
-            Code::NoValue,
-            format!("no value of the chart was found for {what}"),
-        ),
-    };
-    outcome.action = Some(Action::Blocked);
-    outcome.error = Some(match outcome.error.take() {
-        Some(earlier) => earlier.with_hint(error),
-        None => error,
-    });
-}
-
-/// Returns whether there was a file to write.
-fn write(adoption: &Adoption, options: &AdoptOptions) -> Result<bool, Error> {
-    let Some(file) = options.file.as_ref().filter(|_| !adoption.keys.is_empty()) else {
-        return Ok(false);
-    };
-    if !options.is_dry_run {
-        let text = format!(
-            "# Give these after the release's other values.\n{}",
-            emit::render(&adoption.values)
-        );
-        files::create_new(file, text.as_bytes(), options.shows_secrets)
-            .map_err(|cause| Error::new(Code::BadInput, format!("{}: {cause}", file.display())))?;
+        Err(error) => {
+            outcome.action = Some(Action::Blocked);
+            outcome.error = Some(match outcome.error.take() {
+                Some(earlier) => earlier.with_hint(error),
+                None => error,
+            });
+        }
     }
-    Ok(true)
 }

@@ -1,244 +1,335 @@
-//! Tries the guesses for one change after another, and keeps those that a rendering proves.
+//! Tries the guesses for one change, and keeps those that a rendering and the server prove.
 
-use std::collections::HashSet;
+use std::collections::VecDeque;
+use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::guess;
+use super::effects::Effects;
+use super::goal::{AdoptionGoal, Distance};
+use super::guess::{self, ChartValues};
 use super::renderer::Renderer;
 use super::values::{self, Assignments};
-use crate::check::{Revision, Session};
-use crate::client::ApiError;
+use crate::check::{Checker, Revision, Session};
+use crate::client::{ApiError, ObjectWriter};
 use crate::compare::Difference;
-use crate::model::{ChartChange, DesiredState, Error, ManifestChange, ObjectResult};
+use crate::model::{ChartChange, DesiredObject, DesiredState, Error, ManifestChange};
 use crate::object::Identity;
-use crate::object::path::Path;
-use crate::object::secrets::SecretValues;
-use crate::upgrade::chart_changes;
+use crate::object::manager::HELM_MANAGER;
 
-/// For one change.
-const MAX_TRIALS: usize = 12;
-/// How many guesses are tried after one that works but changes more, in search of a narrower one.
-const MAX_FURTHER_TRIALS: usize = 3;
+/// How many renderings may lead nowhere, for one change.
+const MAX_MISSES: usize = 24;
+/// How many guesses follow a key that makes only a part of a change, or more than the change.
+const MAX_FOLLOWING_GUESSES: usize = 8;
 
-/// A change of an object, or with `None` its absence.
-#[derive(Clone, Copy)]
-pub struct Goal<'a> {
-    pub object: &'a ObjectResult,
-    pub change: Option<&'a Difference>,
-}
-
-pub struct Search<'a> {
+pub struct ValuesSearch<'a> {
     session: &'a Session<'a>,
-    renderer: Renderer<'a>,
+    pub renderer: Renderer<'a>,
+    pub effects: Effects<'a>,
+    goals: &'a [AdoptionGoal<'a>],
+    templates: Vec<String>,
     /// The release's own values, with those of the flags.
     pub base: Value,
-    /// What has been found so far, and what the chart renders with it.
+    /// What has been adopted so far, and what the chart renders with it.
     pub values: Value,
-    pub rendering: Revision,
-    templates: Vec<String>,
-    /// The places that differ between two renderings of the same values.
-    random: HashSet<(Identity, Option<Path>)>,
+    pub rendering: Rc<Revision>,
+}
+
+/// Values with which the chart renders a change.
+pub struct Solution {
+    /// Empty if the values that were adopted earlier already do it.
+    pub assignments: Assignments,
+    pub rendering: Rc<Revision>,
+    pub side_effects: Vec<ChartChange>,
+    pub is_secret: bool,
 }
 
 pub enum Found {
-    /// Empty if the values that were found earlier already do it.
-    Keys(Assignments),
-    /// Only guesses with a secret value were left.
-    OnlySecret,
+    Solution(Solution),
+    /// The server would refuse this object with the only values that render the change.
+    Refused(Identity),
     Nothing,
 }
 
-impl Goal<'_> {
-    pub fn is_met_by(self, desired: &DesiredState) -> bool {
-        let id = self.object.id();
-        let declared = desired
-            .objects
-            .iter()
-            .find(|other| other.id().key() == id.key());
-        match (self.change.zip(self.object.status.comparison()), declared) {
-            (Some((change, comparison)), Some(declared)) => {
-                let differences = comparison.differences_from(id, &declared.declared.body);
-                !differences.iter().any(|other| other.overlaps(change))
-            }
-            (change, declared) => change.is_none() && declared.is_none(),
-        }
-    }
+/// Values that render a part of a change, and the guesses for the rest.
+struct Attempt {
+    assignments: Assignments,
+    distance: Distance,
+    guesses: VecDeque<Assignments>,
+}
 
-    /// Whether a change of the manifest at `path` is the one that this goal asks for.
-    fn explains(self, id: &Identity, path: Option<&Path>) -> bool {
-        let places = self
-            .change
-            .zip(path)
-            .map(|(change, path)| (change.path.without_positions(), path));
-        self.object.id().key() == id.key()
-            && places.map_or(self.change.is_none(), |(ours, theirs)| {
-                ours.0.starts_with(&theirs.0) || theirs.0.starts_with(&ours.0)
-            })
+impl Solution {
+    /// The least is the best.
+    fn flaws(&self) -> (usize, bool) {
+        let count = |effect: &ChartChange| match &effect.change {
+            ManifestChange::Changed(differences) => differences.len(),
+            _ => 1,
+        };
+        (self.side_effects.iter().map(count).sum(), self.is_secret)
     }
 }
 
-impl<'a> Search<'a> {
-    pub async fn begin(
+impl<'a> ValuesSearch<'a> {
+    /// `rendering` is that of the values `base`.
+    pub fn new(
         session: &'a Session<'a>,
-        mut renderer: Renderer<'a>,
-        stored: &Revision,
-        secrets: &SecretValues,
-    ) -> Result<Self, Error> {
-        let mut first = renderer.render_with_flags(&stored.details.values()).await?;
-        let base = first.details.values();
-        renderer.integers = values::large_integers(&base);
-        // A float is spelled otherwise, and a secret number must not become an argument.
-        renderer.integers.retain(|(_, number)| {
-            let digits = number.to_string();
-            [stored, &first]
-                .iter()
-                .any(|revision| revision.record.manifest.contains(&digits))
-                && !secrets.contain(&digits)
-        });
-        if !renderer.integers.is_empty() {
-            first = renderer.render(&base).await?;
-        }
-        let rendering = renderer.render(&base).await?;
-        let differing = chart_changes(Some(&first.desired), &rendering.desired);
-        Ok(Self {
+        renderer: Renderer<'a>,
+        effects: Effects<'a>,
+        goals: &'a [AdoptionGoal<'a>],
+        (base, rendering): (Value, Revision),
+    ) -> Self {
+        Self {
             session,
             renderer,
+            effects,
+            goals,
+            templates: rendering.details.templates().collect(),
             base,
             values: json!({}),
-            templates: rendering.details.templates().collect(),
-            rendering,
-            random: differing.iter().flat_map(places).collect(),
-        })
+            rendering: Rc::new(rendering),
+        }
     }
 
-    /// Looks for values that meet `goal`, and undo none of `all` that are met. A value that
-    /// `is_secret` is not tried.
+    /// Looks for values that meet the `goal` and change nothing else, or else as little as can be.
     pub async fn find(
-        &mut self,
-        goal: Goal<'_>,
-        all: &[Goal<'_>],
-        is_secret: impl Fn(&Value) -> bool,
+        &self,
+        goal: AdoptionGoal<'_>,
+        is_secret: impl Fn(&Assignments) -> bool,
     ) -> Result<Found, Error> {
-        if goal.is_met_by(&self.rendering.desired) {
-            return Ok(Found::Keys(Vec::new()));
+        if self.is_met(goal, &self.rendering.desired).await {
+            return Ok(Found::Solution(Solution {
+                assignments: Vec::new(),
+                rendering: Rc::clone(&self.rendering),
+                side_effects: Vec::new(),
+                is_secret: false,
+            }));
         }
-        let met: Vec<_> = all
-            .iter()
-            .filter(|other| other.is_met_by(&self.rendering.desired))
-            .collect();
-        let (secret, guesses): (Vec<_>, Vec<_>) = self
-            .guesses(goal)
-            .into_iter()
-            .take(MAX_TRIALS)
-            .partition(|assignments| assignments.iter().any(|(_, value)| is_secret(value)));
-        let (mut best, mut first_success) = (None::<(usize, Assignments, Revision)>, None);
-        for (trial, assignments) in guesses.into_iter().enumerate() {
-            let is_perfect = best
-                .as_ref()
-                .is_some_and(|(side_effects, ..)| *side_effects == 0);
-            if is_perfect || first_success.is_some_and(|first| trial > first + MAX_FURTHER_TRIALS) {
-                break;
-            }
-            let meets_all = |rendering: &Revision| {
-                met.iter()
-                    .copied()
-                    .chain([&goal])
-                    .all(|goal| goal.is_met_by(&rendering.desired))
-            };
-            let Some(rendering) = self.try_out(&assignments).await?.filter(meets_all) else {
+        let mut attempts =
+            vec![self.attempt(goal, Vec::new(), &self.rendering.desired, MAX_MISSES)];
+        let (mut found, mut misses) = (Found::Nothing, 0);
+        while misses < MAX_MISSES
+            && let Some(attempt) = attempts.last_mut()
+        {
+            let Some(guess) = attempt.guesses.pop_front() else {
+                attempts.pop();
                 continue;
             };
-            let effects = self.side_effects(&self.rendering.desired, &rendering.desired, all);
-            let count = effects.iter().flat_map(places).count();
-            let drops_object = effects
-                .iter()
-                .any(|effect| matches!(effect.change, ManifestChange::Removed));
-            if !drops_object && best.as_ref().is_none_or(|(fewest, ..)| count < *fewest) {
-                first_success.get_or_insert(trial);
-                best = Some((count, assignments, rendering));
+            let assignments = [attempt.assignments.as_slice(), &guess].concat();
+            misses += 1;
+            let is_closer =
+                |rendering: &Revision| goal.distance(&rendering.desired) < attempt.distance;
+            let Some(rendering) = self.try_out(&assignments).await?.filter(is_closer) else {
+                continue;
+            };
+            let changes =
+                self.effects
+                    .between(&self.rendering.desired, &rendering.desired, &[goal]);
+            let side_effects = self.effects.unwanted(changes);
+            if !self.is_met(goal, &rendering.desired).await {
+                if side_effects.is_empty() {
+                    misses -= 1;
+                    attempts.push(self.attempt(
+                        goal,
+                        assignments,
+                        &rendering.desired,
+                        MAX_FOLLOWING_GUESSES,
+                    ));
+                }
+                continue;
+            }
+            // A narrower key is likely to have the same name.
+            let name = guess[0].0.last();
+            attempt
+                .guesses
+                .make_contiguous()
+                .sort_by_key(|other| other[0].0.last() != name);
+            attempt.guesses.truncate(MAX_FOLLOWING_GUESSES);
+            let solution = Solution {
+                is_secret: is_secret(&assignments),
+                assignments,
+                rendering: Rc::new(rendering),
+                side_effects,
+            };
+            if self.does_harm(&solution)
+                || matches!(&found, Found::Solution(best) if best.flaws() <= solution.flaws())
+            {
+                continue;
+            }
+            match self.refused_object(&solution.rendering.desired).await? {
+                None if solution.flaws() == (0, false) => return Ok(Found::Solution(solution)),
+                None => found = Found::Solution(solution),
+                Some(id) if matches!(found, Found::Nothing) => found = Found::Refused(id),
+                Some(_) => {}
             }
         }
-        let Some((_, assignments, rendering)) = best else {
+        if misses > 0 && matches!(found, Found::Nothing) {
             // The trials prove nothing if Helm fails without them too, as it does in an outage.
-            self.render_with(&Assignments::new()).await?;
-            return Ok(if secret.is_empty() {
-                Found::Nothing
-            } else {
-                Found::OnlySecret
-            });
-        };
-        values::assign(&mut self.values, &assignments);
-        self.rendering = rendering;
-        Ok(Found::Keys(assignments))
-    }
-
-    /// What differs between two manifests, and is neither random nor what a goal asks for.
-    pub fn side_effects(
-        &self,
-        old: &DesiredState,
-        new: &DesiredState,
-        goals: &[Goal<'_>],
-    ) -> Vec<ChartChange> {
-        let met: Vec<_> = goals.iter().filter(|goal| goal.is_met_by(new)).collect();
-        let is_news = |id: &Identity, path: Option<Path>| {
-            !met.iter().any(|goal| goal.explains(id, path.as_ref()))
-                && !self.random.contains(&(id.clone(), path))
-        };
-        let mut changes = chart_changes(Some(old), new);
-        changes.retain_mut(|ChartChange { id, change }| match change {
-            ManifestChange::Changed(differences) => {
-                differences
-                    .retain(|difference| is_news(id, Some(difference.path.without_positions())));
-                !differences.is_empty()
-            }
-            _ => is_news(id, None),
-        });
-        changes
-    }
-
-    fn guesses(&self, goal: Goal<'_>) -> Vec<Assignments> {
-        let mut effective = self.rendering.details.defaults().clone();
-        values::merge(&mut effective, &self.base);
-        values::merge(&mut effective, &self.values);
-        let (keys, declared) = (
-            values::keys(&effective, &self.templates),
-            &goal.object.desired.declared,
-        );
-        match goal.change.zip(goal.object.status.live()) {
-            Some((change, live)) => guess::for_change(&keys, declared, &live.body, change),
-            None => guess::for_absence(&keys, declared),
+            self.renderer.render(&self.given(&[])).await?;
         }
+        Ok(found)
     }
 
-    /// With the values that were found so far, and the `assignments` over them.
-    async fn render_with(&self, assignments: &Assignments) -> Result<Revision, Error> {
+    pub fn keep(&mut self, assignments: &Assignments, rendering: Rc<Revision>) {
+        values::assign(&mut self.values, assignments);
+        self.rendering = rendering;
+    }
+
+    /// What Helm is given: the release's values, the adopted ones, and the `assignments`.
+    pub fn given(&self, assignments: &[(values::Key, Value)]) -> Value {
         let mut values = self.base.clone();
         values::merge(&mut values, &self.values);
         values::assign(&mut values, assignments);
-        self.renderer.render(&values).await
+        values
+    }
+
+    /// What the templates see: the same, over the chart's defaults.
+    pub fn effective(&self, assignments: &[(values::Key, Value)]) -> Value {
+        let mut values = self.rendering.details.defaults().clone();
+        values::merge(&mut values, &self.given(assignments));
+        values
+    }
+
+    fn attempt(
+        &self,
+        goal: AdoptionGoal<'_>,
+        assignments: Assignments,
+        rendering: &DesiredState,
+        most: usize,
+    ) -> Attempt {
+        let values = self.effective(&assignments);
+        let chart = ChartValues::new(&values, &self.templates);
+        let guesses = match (goal.object_in(rendering), goal.object.status.live()) {
+            (None, _) => Vec::new(),
+            (Some(object), Some(live)) if goal.change.is_some() => {
+                let neighbours = self
+                    .goals
+                    .iter()
+                    .filter(|other| other.is_about(object.id()));
+                let all: Vec<_> = neighbours
+                    .flat_map(|other| other.remaining(rendering))
+                    .collect();
+                guess::for_change(
+                    &chart,
+                    &object.declared,
+                    &live.body,
+                    &goal.remaining(rendering),
+                    &all,
+                )
+            }
+            (Some(object), _) => guess::for_absence(&chart, &object.declared),
+        };
+        Attempt {
+            assignments,
+            distance: goal.distance(rendering),
+            guesses: guesses.into_iter().take(most).collect(),
+        }
+    }
+
+    /// What is live and not rendered may be a default that the server adds to what is.
+    pub async fn is_met(&self, goal: AdoptionGoal<'_>, rendering: &DesiredState) -> bool {
+        if goal.distance(rendering).is_zero() {
+            return true;
+        }
+        let (Some(object), Some(live)) = (goal.object_in(rendering), goal.object.status.live())
+        else {
+            return false;
+        };
+        if goal.change.is_none()
+            || object.declared.body == goal.object.desired.declared.body
+            || !goal
+                .remaining(rendering)
+                .iter()
+                .all(Difference::is_addition)
+        {
+            return false;
+        }
+        let status = Checker::new(self.session, rendering)
+            .check_live(object, live.clone())
+            .await;
+        status.comparison().is_some_and(|comparison| {
+            comparison.error.is_none()
+                && !comparison
+                    .drift()
+                    .any(|drift| goal.covers(object.id(), drift))
+        })
+    }
+
+    /// Whether it drops an object, or undoes another change. In a file it may touch other lines.
+    fn does_harm(&self, solution: &Solution) -> bool {
+        let is_file = |difference: &Difference| {
+            difference
+                .live
+                .as_ref()
+                .and_then(Value::as_str)
+                .is_some_and(|text| text.contains('\n'))
+        };
+        solution
+            .side_effects
+            .iter()
+            .any(|ChartChange { id, change }| match change {
+                ManifestChange::Changed(differences) => self.goals.iter().any(|goal| {
+                    differences
+                        .iter()
+                        .any(|difference| goal.covers(id, difference) && !is_file(difference))
+                        && goal.distance(&self.rendering.desired).is_zero()
+                }),
+                ManifestChange::Added => false,
+                ManifestChange::Removed => true,
+            })
+    }
+
+    /// An object that the server would refuse as the `rendering` has it, and not as it was.
+    async fn refused_object(&self, rendering: &DesiredState) -> Result<Option<Identity>, Error> {
+        let earlier = self.rendering.desired.by_key();
+        for object in &rendering.objects {
+            let before = earlier.get(&object.id().key());
+            if before.is_none_or(|before| before.declared.body != object.declared.body)
+                && self.is_refused(Some(object)).await?
+                && !self.is_refused(before.map(AsRef::as_ref)).await?
+            {
+                return Ok(Some(object.id().clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `false` too for a user who may not ask.
+    async fn is_refused(&self, object: Option<&DesiredObject>) -> Result<bool, Error> {
+        let Some((object, resource)) = object.zip(object.and_then(DesiredObject::resource)) else {
+            return Ok(false);
+        };
+        if self.session.policy.is_read_only {
+            return Ok(false);
+        }
+        let writer = ObjectWriter::new(
+            self.session.cluster.client(),
+            resource,
+            object.id(),
+            HELM_MANAGER,
+        );
+        match writer.dry_run_apply(&object.declared.body).await {
+            Ok(_) => Ok(false),
+            Err(error) if error.is_lack_of_rights() || error.precludes_dry_run() => Ok(false),
+            // The server answers a field of the wrong type with a 500.
+            Err(error)
+                if error.rejects_content() || (error.has_code(500) && !error.is_transient()) =>
+            {
+                Ok(true)
+            }
+            Err(error) if error.is_refusal() => Ok(false),
+            Err(error) => {
+                Err(Error::from(error)
+                    .context(format_args!("the dry run of {} failed", object.id())))
+            }
+        }
     }
 
     /// `None` if the chart refuses the values.
     async fn try_out(&self, assignments: &Assignments) -> Result<Option<Revision>, Error> {
-        let rendering = self.render_with(assignments).await;
+        let rendering = self.renderer.render(&self.given(assignments)).await;
         match self.session.cluster.client().cancellation().reason() {
             Some(reason) => Err(ApiError::Cancelled(reason).into()),
             None => Ok(rendering.ok()),
         }
     }
-}
-
-fn places(change: &ChartChange) -> Vec<(Identity, Option<Path>)> {
-    let paths = match &change.change {
-        ManifestChange::Changed(differences) => differences
-            .iter()
-            .map(|difference| Some(difference.path.without_positions()))
-            .collect(),
-        _ => vec![None],
-    };
-    paths
-        .into_iter()
-        .map(|path| (change.id.clone(), path))
-        .collect()
 }

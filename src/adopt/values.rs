@@ -1,41 +1,66 @@
-//! A chart's values as a flat list of keys, and changes to them. No I/O.
+//! A chart's values by their keys, and changes to them. No I/O.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::object::path::{Path, Step};
-use crate::object::{as_map, plain_text};
+use crate::object::{as_map, items, plain_text};
 
 /// The names that lead to a value, such as `image` and `tag`.
 pub type Key = Vec<String>;
 /// Keys to set together. Null removes a default, as it does for Helm.
 pub type Assignments = Vec<(Key, Value)>;
 
-/// Every key of the `values`, and every one that the `templates` read, with its value.
-pub fn keys(values: &Value, templates: &[String]) -> BTreeMap<Key, Value> {
-    fn collect(key: &Key, value: &Value, all: &mut BTreeMap<Key, Value>) {
-        for (name, member) in value.as_object().into_iter().flatten() {
-            let key = child(key, name);
-            collect(&key, member, all);
-            all.insert(key, member.clone());
+/// Null if there is no such key.
+pub fn get<'a>(values: &'a Value, key: &[String]) -> &'a Value {
+    key.iter().fold(values, |value, name| &value[name])
+}
+
+/// The members of a map by their names, or the items of a list by their indexes.
+pub fn members(value: &Value) -> impl Iterator<Item = (String, &Value)> {
+    let of_map = value.as_object().into_iter().flatten();
+    let of_list = items(value).iter().enumerate();
+    of_map
+        .map(|(name, member)| (name.clone(), member))
+        .chain(of_list.map(|(index, item)| (index.to_string(), item)))
+}
+
+/// One step of a JSON pointer.
+pub fn pointer_step(name: &str) -> String {
+    Path(vec![Step::Field(name.to_owned())]).pointer()
+}
+
+/// The fewest assignments that take `key` from the value `old` to `new`.
+pub fn changes(key: &[String], old: &Value, new: &Value) -> Assignments {
+    match new {
+        _ if old == new => Vec::new(),
+        Value::Object(map) if !map.is_empty() || old.is_object() => {
+            let gone = old.as_object().into_iter().flat_map(Map::keys);
+            let names = map
+                .keys()
+                .chain(gone.filter(|name| !map.contains_key(*name)));
+            names
+                .flat_map(|name| changes(&child(key, name), &old[name], &new[name]))
+                .collect()
         }
+        _ => vec![(key.to_vec(), new.clone())],
     }
-    let mut all = BTreeMap::new();
-    collect(&Key::new(), values, &mut all);
-    // Some keys are no more than a comment in `values.yaml`.
-    for after in templates
-        .iter()
-        .flat_map(|text| text.split(".Values.").skip(1))
-    {
-        let end = after.find(|c: char| !c.is_ascii_alphanumeric() && !"._".contains(c));
-        let names = after[..end.unwrap_or(after.len())].split_terminator('.');
-        let key: Key = names.map(str::to_owned).collect();
-        if !key.is_empty() {
-            all.entry(key).or_default();
-        }
+}
+
+pub fn is_scalar(value: &Value) -> bool {
+    !value.is_null() && !value.is_object() && !value.is_array()
+}
+
+/// Each scalar in `value`, after its JSON pointer.
+pub fn leaves(value: &Value) -> Vec<(String, &Value)> {
+    if is_scalar(value) {
+        return vec![(String::new(), value)];
     }
-    all
+    let below = |(name, member): (String, _)| {
+        let step = pointer_step(&name);
+        let leaves = leaves(member).into_iter();
+        leaves.map(move |(pointer, leaf)| (format!("{step}{pointer}"), leaf))
+    };
+    members(value).flat_map(below).collect()
 }
 
 pub fn child(key: &[String], name: &str) -> Key {
@@ -56,7 +81,7 @@ pub fn merge(values: &mut Value, over: &Value) {
     }
 }
 
-pub fn assign(values: &mut Value, assignments: &Assignments) {
+pub fn assign(values: &mut Value, assignments: &[(Key, Value)]) {
     for (key, value) in assignments {
         let nested = key.iter().rev().fold(value.clone(), |inner, name| {
             [(name.clone(), inner)].into_iter().collect()
@@ -66,7 +91,7 @@ pub fn assign(values: &mut Value, assignments: &Assignments) {
 }
 
 /// As reports print a path.
-pub fn spelled(key: &Key) -> String {
+pub fn spelled(key: &[String]) -> String {
     Path(key.iter().cloned().map(Step::Field).collect()).to_string()
 }
 
@@ -86,7 +111,7 @@ pub fn large_integers(values: &Value) -> Assignments {
             .as_i64()
             .is_some_and(|number| number.unsigned_abs() >= 1_000_000)
     };
-    keys(values, &[])
+    changes(&[], &Value::Null, values)
         .into_iter()
         .filter(|(_, value)| is_large(value))
         .collect()

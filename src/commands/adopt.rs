@@ -3,34 +3,54 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
+use clap::ValueHint;
+
 use super::decide::ChoiceFlags;
 use super::helm_flags::ChartArguments;
 use super::runner::{Runner, in_cluster};
 use super::scope::{self, Scope};
-use crate::adopt::{self, AdoptOptions};
+use crate::adopt::{self, AdoptOptions, Adopted, Destination, ValuesFile};
 use crate::check::{Selection, Session};
 use crate::cli::CommonFlags;
+use crate::cli::parsers::not_blank;
 use crate::helm::Helm;
-use crate::model::{Code, Error};
+use crate::model::{Code, Error, ReleaseResult, Warning};
+use crate::object::pattern::Pattern;
 use crate::report::{Collector, Goal, Subcommand};
+use crate::rules::Address;
+use crate::triage::Agenda;
 
 const EXAMPLES: &str = "\
 All other flags go to Helm, such as --version and --repo. HELM_BIN names the Helm to run.
 
 Examples:
-  helm-drift adopt web ./chart
+  helm-drift adopt web --update values.yaml
+  helm-drift adopt web ./chart --update vars.yml --at web_values --dry-run
   helm-drift adopt web repo/web --version 1.4.0 --into hotfix.yaml
 
-Exit codes: 0 every change has a value, 2 some change has none, 1 an error.";
+Exit codes: 0 every change is adopted, 2 one is not or a dry run would write, 1 an error.";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, override_usage = "helm-drift adopt [OPTIONS] <RELEASE> <CHART> [HELM FLAGS]")]
+#[command(after_help = EXAMPLES, override_usage = "helm-drift adopt [OPTIONS] <RELEASE> [CHART] [HELM FLAGS]")]
 pub struct Args {
-    #[command(flatten)]
-    chart: ChartArguments,
+    /// The release's name
+    #[arg(value_parser = not_blank::<String>)]
+    release: String,
+    /// As in Helm; by default the one that is stored with the release
+    #[arg(value_parser = not_blank::<String>, value_hint = ValueHint::AnyPath)]
+    chart: Option<String>,
+    /// Edit this values file in place, and keep its comments
+    #[arg(long, value_name = "FILE", conflicts_with = "into")]
+    update: Option<PathBuf>,
+    /// The key under which that file has the values, such as releases[name=web].values
+    #[arg(long, value_name = "PATH", requires = "update")]
+    at: Option<Pattern>,
     /// Write the values to this new file, in place of printing them
     #[arg(long, value_name = "FILE")]
     into: Option<PathBuf>,
+    /// Also take a key that changes more than the edit
+    #[arg(long)]
+    side_effects: bool,
     #[command(flatten)]
     choice: ChoiceFlags,
     #[command(flatten)]
@@ -39,44 +59,53 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, runner: Runner) -> u8 {
-        let options = AdoptOptions {
-            is_dry_run: self.choice.dry_run.is_on(),
-            only: self.choice.only,
-            file: self.into,
-            shows_secrets: self.common.show_secrets,
-        };
-        runner.report(Subcommand::Adopt, options.is_dry_run, |runner| {
+        let is_dry_run = self.choice.dry_run.is_on();
+        runner.report(Subcommand::Adopt, is_dry_run, |runner| {
             let settings = runner.settings_for_helm(&self.common)?;
-            if let Some(file) = &options.file
-                && file.symlink_metadata().is_ok()
-            {
-                let error =
-                    Error::new(Code::BadInput, format!("{} exists already", file.display()));
-                return Err(error.with_hint("name a new file, so that no values are lost"));
-            }
+            let options = AdoptOptions {
+                destination: self.destination()?,
+                allows_side_effects: self.side_effects,
+                is_dry_run,
+                shows_secrets: self.common.show_secrets,
+            };
+            let chart = ChartArguments {
+                release: self.release,
+                chart: self.chart.unwrap_or_default(),
+            };
             in_cluster(
                 settings,
                 &self.common,
                 Goal::Chosen,
-                async |session, findings| {
-                    adopt(
-                        session,
-                        &runner.helm(session, self.chart),
-                        &options,
-                        findings,
-                    )
-                    .await;
+                async |session, collector| {
+                    let helm = runner.helm(session, chart);
+                    adopt(session, &helm, &self.choice.only, &options, collector).await;
                 },
             )
         })
+    }
+
+    fn destination(&self) -> Result<Destination, Error> {
+        match (&self.update, &self.into) {
+            (Some(path), _) => Ok(Destination::Update(
+                ValuesFile::open(path, self.at.as_ref())?.into(),
+            )),
+            (_, Some(path)) if path.symlink_metadata().is_ok() => {
+                let error =
+                    Error::new(Code::BadInput, format!("{} exists already", path.display()));
+                Err(error.with_hint("name a new file, or edit this one with --update"))
+            }
+            (_, Some(path)) => Ok(Destination::NewFile(path.clone())),
+            (None, None) => Ok(Destination::Report),
+        }
     }
 }
 
 async fn adopt(
     session: &Session<'_>,
     helm: &Helm,
+    only: &[Address],
     options: &AdoptOptions,
-    findings: &mut Collector,
+    collector: &mut Collector,
 ) {
     let selection = Selection {
         names: vec![helm.release.clone()],
@@ -84,16 +113,40 @@ async fn adopt(
     };
     let found = Cell::new(None);
     let keep = async |checked| found.replace(Some(checked));
-    scope::check_each(session, Scope::Releases(selection), true, findings, keep).await;
-    let Some(checked) = found.into_inner() else {
+    scope::check_each(session, Scope::Releases(selection), true, collector, keep).await;
+    let Some(mut checked) = found.into_inner() else {
         return;
     };
-    let (result, failure) = Box::pin(adopt::adopt(session, helm, checked, options)).await;
-    findings.add(&result);
-    if let Some(error) = failure {
-        findings.fail_about(&result, &error);
+    let adopted = match Agenda::of(std::slice::from_ref(&checked), only) {
+        Ok(Agenda { items, idle }) => {
+            checked
+                .desired
+                .warnings
+                .extend(idle.into_iter().map(Warning::from));
+            Box::pin(adopt::adopt(
+                session,
+                helm,
+                &mut checked,
+                items.iter().collect(),
+                options,
+            ))
+            .await
+        }
+        Err(error) => error.into(),
+    };
+    report(checked.result(session).await, adopted, collector);
+}
+
+/// Adds the `result` of a release, with what was `adopted` of it.
+pub fn report(mut result: ReleaseResult, adopted: Adopted, collector: &mut Collector) {
+    result.adoption = adopted.adoption;
+    result.secrets.extend(adopted.secrets);
+    result.is_written |= adopted.file.is_some();
+    collector.add(&result);
+    if let Some(error) = &adopted.failure {
+        collector.fail_about(&result, error);
     }
-    if let Some(file) = options.file.as_ref().filter(|_| result.is_written) {
-        findings.set_written_file(file, &[]);
+    if let Some(file) = &adopted.file {
+        collector.set_written_file(file, &[]);
     }
 }

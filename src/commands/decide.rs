@@ -3,9 +3,11 @@
 
 use std::cell::RefCell;
 
+use super::adopt;
 use super::repair_flags::{DryRunFlag, HistoryFlag};
 use super::runner::{Runner, in_cluster};
 use super::scope::{self, Scope, ScopeFlags};
+use crate::adopt::Adopted;
 use crate::check::{Checked, Session};
 use crate::cli::CommonFlags;
 use crate::model::{Code, Error, State};
@@ -46,7 +48,7 @@ pub fn choose_for_all(
     }
     options.repair.is_dry_run = dry_run.is_on();
     settings.policy.keeps_history = history.is_kept(dry_run.is_on());
-    let choose = async |releases: &[Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
+    let choose = async |releases: &mut [Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
         if choice == Choice::Hold {
             agenda.add_excused(releases, only);
         }
@@ -56,7 +58,7 @@ pub fn choose_for_all(
             Some(text) if choice == Choice::Hold => {
                 Err(Error::new(Code::NoObject, text).with_hint("nothing was held"))
             }
-            _ => Ok(()),
+            _ => Ok(Vec::new()),
         }
     };
     in_cluster(settings, common, Goal::Chosen, async |session, findings| {
@@ -64,32 +66,44 @@ pub fn choose_for_all(
     })
 }
 
-/// `choose` gives each item of the agenda its choice, and may add to the options.
+/// `choose` gives each item of the agenda its choice, and may add to the options. It returns what
+/// it has adopted of each release, if anything.
 pub async fn decide(
     session: &Session<'_>,
     scope: Scope,
     only: &[Address],
     mut options: TriageOptions,
     findings: &mut Collector,
-    choose: impl AsyncFnOnce(&[Checked], &mut Agenda, &mut TriageOptions) -> Result<(), Error>,
+    choose: impl AsyncFnOnce(
+        &mut [Checked],
+        &mut Agenda,
+        &mut TriageOptions,
+    ) -> Result<Vec<Adopted>, Error>,
 ) {
     let is_wanted = |checked: &Checked| State::found(&checked.objects) != State::InSync;
     let mut releases = collect(session, scope, only, findings, is_wanted).await;
+    let mut adopted = Vec::new();
     let outcome = async {
         let mut agenda = Agenda::of(&releases, only)?;
-        choose(&releases, &mut agenda, &mut options).await?;
+        adopted = choose(&mut releases, &mut agenda, &mut options).await?;
         let rules = triage::carry_out(session, &mut releases, &agenda, &options).await?;
         agenda
             .idle
             .into_iter()
             .for_each(|text| findings.warn(text.into()));
+        Ok(rules)
+    };
+    let outcome = outcome.await;
+    let unreported = &releases[adopted.len()..];
+    for (release, adopted) in releases.iter().zip(adopted) {
+        adopt::report(release.finish(session).await, adopted, findings);
+    }
+    let outcome = outcome.map(|rules| {
         if let Some(file) = options.accept.file.as_ref().filter(|_| !rules.is_empty()) {
             findings.set_written_file(file, &rules);
         }
-        Ok(())
-    };
-    let outcome = outcome.await;
-    report(session, &releases, outcome, findings).await;
+    });
+    report(session, unreported, outcome, findings).await;
 }
 
 /// Returns the releases that are `is_wanted` or that an address names, and reports the others.

@@ -97,6 +97,7 @@ struct LastRun {
 struct Content {
     metadata: Value,
     values: Value,
+    schema: Option<String>,
     templates: Option<Vec<File>>,
     files: Option<Vec<File>>,
 }
@@ -402,6 +403,28 @@ impl Details {
             }
         }
         Ok(crds)
+    }
+
+    /// The name and the content of each file of the chart, as far as a release stores them.
+    pub fn chart_files(&self) -> Vec<(&str, Vec<u8>)> {
+        let chart = &self.chart;
+        let mut metadata = chart.metadata.as_object().cloned().unwrap_or_default();
+        metadata.remove("dependencies");
+        let stored = chart.templates.iter().chain(&chart.files).flatten();
+        stored
+            .map(|file| (file.name.as_str(), file.data.as_deref().unwrap_or_default()))
+            .chain(
+                chart
+                    .schema
+                    .as_deref()
+                    .map(|schema| ("values.schema.json", schema)),
+            )
+            .map(|(name, data)| (name, base64::decode(data).unwrap_or_default()))
+            .chain([
+                ("Chart.yaml", Value::from(metadata).to_string().into()),
+                ("values.yaml", chart.values.to_string().into()),
+            ])
+            .collect()
     }
 
     /// The text of each template of the chart itself.

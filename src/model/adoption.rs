@@ -11,12 +11,14 @@ pub struct Adoption {
     /// To be given on top of the release's own.
     pub values: Value,
     pub keys: Vec<AdoptedKey>,
-    /// What else the values change in the manifest.
+    /// What else the values change, with what those would that were withheld for that reason.
     pub side_effects: Vec<ChartChange>,
+    /// For a file that is edited in place, the unified diff, which may be empty.
+    pub diff: Option<String>,
 }
 
 /// The key of the values that makes one change.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct AdoptedKey {
     pub key: String,
     pub id: Identity,

@@ -83,6 +83,10 @@ pub enum Code {
     NoValue,
     /// The value is secret, and `--show-secrets` was not given.
     SecretValue,
+    /// Each key that makes the change also changes something else, and `--side-effects` was not given.
+    SideEffects,
+    /// The key that makes the change cannot be edited safely in the file of `--update`.
+    NotEditable,
 }
 
 impl Code {

@@ -43,6 +43,8 @@ pub enum Choice {
     Revert,
     Accept,
     Hold,
+    /// Left to `adopt`, which needs Helm.
+    Adopt,
 }
 
 /// Fails on the first address that names no declared object, or has a path that can match nothing.

@@ -3,11 +3,13 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use super::adopting::{AdoptionTarget, AdoptionTargets};
 use crate::check::{Checked, Session};
 use crate::cli::input;
 use crate::cli::parsers::expiry_after;
 use crate::client::ApiError;
 use crate::model::{Code, Error, ObjectStatus};
+use crate::object::pattern::Pattern;
 use crate::object::text::printable;
 use crate::report::{self, Collector};
 use crate::triage::{Agenda, Choice, Item, TriageOptions};
@@ -17,8 +19,10 @@ const HELP: &str = "\
 r - revert it to what the release declares
 a - accept this value, and no later one
 h - hold it, so that no repair touches it
+v - adopt it into a values file
 s - skip it
 q - skip it, and all the rest";
+const DEFAULT_VALUES_FILE: &str = "values.yaml";
 const DEFAULT_RULES_FILE: &str = "drift-rules.yaml";
 
 pub struct Dialogue<'a> {
@@ -42,7 +46,7 @@ impl Dialogue<'_> {
         releases: &[Checked],
         agenda: &mut Agenda,
         options: &mut TriageOptions,
-    ) -> Result<(), Error> {
+    ) -> Result<AdoptionTargets, Error> {
         self.session.progress.terminal_needed.notify_one();
         // Lets the progress line clear itself.
         tokio::task::yield_now().await;
@@ -61,30 +65,43 @@ impl Dialogue<'_> {
                 &self.output.context(&io::stderr()),
             );
             self.output.show(&format!("\n{text}"));
-            let first = if matches!(object.status, ObjectStatus::Extra(..)) {
-                "Delete (r)"
-            } else {
-                "Revert"
-            };
-            let (words, letters) = match item.change {
-                Some(_) => ("accept, hold or skip", "r,a,h,s,q,?"),
-                None => ("accept or skip", "r,a,s,q,?"),
-            };
-            let question = format!("({}/{total}) {first}, {words} [{letters}]?", index + 1);
-            item.choice = match self.ask_for_letter(&question, letters).await? {
+            let is_extra = matches!(object.status, ObjectStatus::Extra(..));
+            let may_adopt = !is_extra && releases[item.release].revision.is_some();
+            let answers = [
+                ("r", if is_extra { "Delete (r)" } else { "Revert" }, true),
+                ("a", "accept", true),
+                ("h", "hold", item.change.is_some()),
+                ("v", "adopt (v)", may_adopt),
+            ];
+            let offered = answers.iter().filter(|(.., is_offered)| *is_offered);
+            let (letters, words): (Vec<_>, Vec<_>) =
+                offered.map(|(letter, word, _)| (*letter, *word)).unzip();
+            let (letters, words) = (letters.join(",") + ",s,q,?", words.join(", "));
+            let question = format!("({}/{total}) {words} or skip [{letters}]?", index + 1);
+            item.choice = match self.ask_for_letter(&question, &letters).await? {
                 'r' => Some(Choice::Revert),
                 'a' => Some(Choice::Accept),
                 'h' => Some(Choice::Hold),
+                'v' => Some(Choice::Adopt),
                 's' => None,
                 _ => break,
             };
         }
         if agenda.items.iter().all(|item| item.choice.is_none()) {
-            return Ok(());
+            return Ok(AdoptionTargets::new());
         }
         self.say("");
         self.ask_for_details(releases, agenda, options).await?;
-        self.summarise(releases, agenda, options);
+        let mut targets = AdoptionTargets::new();
+        for item in &agenda.items {
+            if item.choice == Some(Choice::Adopt) && !targets.contains_key(&item.release) {
+                targets.insert(
+                    item.release,
+                    self.ask_for_target(&releases[item.release]).await?,
+                );
+            }
+        }
+        self.summarise(releases, agenda, options, &targets);
         let question = if options.repair.is_dry_run {
             "Try this as a dry run [y,n]?"
         } else {
@@ -92,10 +109,53 @@ impl Dialogue<'_> {
         };
         if self.ask_for_letter(question, "y,n").await? == 'n' {
             agenda.items.clear();
+            targets.clear();
             self.say("Nothing was written.");
         }
         self.say("");
-        Ok(())
+        Ok(targets)
+    }
+
+    async fn ask_for_target(&self, release: &Checked) -> Result<AdoptionTarget, Error> {
+        let name = printable(release.desired.release_name().unwrap_or_default());
+        let chart = self
+            .ask(&format!("Chart of {name} [the stored one]:"))
+            .await?;
+        loop {
+            let file = self
+                .ask(&format!("Values file [{DEFAULT_VALUES_FILE}]:"))
+                .await?;
+            let file = PathBuf::from(if file.is_empty() {
+                DEFAULT_VALUES_FILE
+            } else {
+                &file
+            });
+            let mut target = AdoptionTarget {
+                file,
+                at: None,
+                chart: chart.clone(),
+            };
+            if target.file.exists() {
+                match self
+                    .ask("Key under which it has the values [none]:")
+                    .await?
+                    .as_str()
+                {
+                    "" => {}
+                    text => match Pattern::parse(text) {
+                        Ok(at) => target.at = Some(at),
+                        Err(error) => {
+                            self.say(&printable(&error.to_string()));
+                            continue;
+                        }
+                    },
+                }
+            }
+            match target.destination() {
+                Ok(_) => return Ok(target),
+                Err(error) => self.say(&printable(&error.to_string())),
+            }
+        }
     }
 
     async fn ask_for_details(
@@ -143,7 +203,17 @@ impl Dialogue<'_> {
         Ok(())
     }
 
-    fn summarise(&self, releases: &[Checked], agenda: &Agenda, options: &TriageOptions) {
+    fn summarise(
+        &self,
+        releases: &[Checked],
+        agenda: &Agenda,
+        options: &TriageOptions,
+        targets: &AdoptionTargets,
+    ) {
+        let values_files: Vec<_> = targets
+            .values()
+            .map(|target| target.file.display().to_string())
+            .collect();
         let file = options
             .accept
             .file
@@ -160,6 +230,10 @@ impl Dialogue<'_> {
                 ),
             ),
             (Choice::Hold, format!("Hold{}:", end.unwrap_or_default())),
+            (
+                Choice::Adopt,
+                format!("Adopt, into {}:", values_files.join(" and ")),
+            ),
         ] {
             let mut items = agenda
                 .items

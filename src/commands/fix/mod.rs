@@ -1,10 +1,12 @@
 //! `helm-drift fix`.
 
+mod adopting;
 mod interactive;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
+use self::adopting::Adopting;
 use self::interactive::Dialogue;
 use super::decide::decide;
 use super::repair_flags::RepairFlags;
@@ -52,7 +54,7 @@ struct FixFlags {
         help = "Revert only [NAMESPACE/]KIND/NAME[:PATH]; repeats"
     )]
     only: Vec<Address>,
-    /// Ask about each change: revert, accept, hold or skip
+    /// Ask about each change: revert, accept, hold, adopt or skip
     #[arg(short, long, conflicts_with = "contexts")]
     interactive: bool,
     /// With --interactive, write what is accepted into this rules file, and not the journal
@@ -130,14 +132,22 @@ impl Args {
                     output: &runner.output,
                     shows_secrets: common.show_secrets,
                 };
-                let choose = async |releases: &[Checked],
+                let choose = async |releases: &mut [Checked],
                                     agenda: &mut Agenda,
                                     options: &mut TriageOptions| {
                     if fix.interactive {
-                        return dialogue.choose(releases, agenda, options).await;
+                        let targets = dialogue.choose(releases, agenda, options).await?;
+                        let is_dry_run = options.repair.is_dry_run;
+                        let adopting = Adopting {
+                            runner,
+                            session,
+                            is_dry_run,
+                            shows_secrets: common.show_secrets,
+                        };
+                        return Ok(Box::pin(adopting.carry_out(releases, agenda, &targets)).await);
                     }
                     agenda.choose_for_all(Choice::Revert);
-                    Ok(())
+                    Ok(Vec::new())
                 };
                 decide(session, scope, &fix.only, options.clone(), findings, choose).await;
             },

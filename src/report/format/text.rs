@@ -47,7 +47,8 @@ pub fn render(report: &Report, context: &RenderContext<'_>) -> String {
         .releases
         .iter()
         .find_map(|release| release.adoption.as_ref());
-    let Some(adoption) = adoption.filter(|_| report.file.is_none()) else {
+    let is_printed = report.subcommand == Subcommand::Adopt && report.file.is_none();
+    let Some(adoption) = adoption.filter(|adoption| is_printed && adoption.diff.is_none()) else {
         let text = with_detail(report, context, Detail::Full);
         let is_preview = report
             .releases
@@ -70,7 +71,8 @@ pub fn render(report: &Report, context: &RenderContext<'_>) -> String {
     }
     comments
         + "#\n# Give these after the release's other values.\n"
-        + &emit::render(&adoption.values)
+        + &emit::as_typed(&adoption.values).join("\n")
+        + "\n"
 }
 
 pub fn summary(report: &Report, context: &RenderContext<'_>) -> String {
@@ -222,6 +224,18 @@ impl<'a> TextReport<'a> {
     }
 
     fn written_file(&mut self, report: &Report) {
+        let adoptions = report
+            .releases
+            .iter()
+            .filter_map(|release| release.adoption.as_ref());
+        let diff: String = adoptions
+            .filter_map(|adoption| adoption.diff.as_deref())
+            .collect();
+        if !diff.is_empty() {
+            self.screen.blank();
+            diff.lines().for_each(|line| self.screen.whole(0, line));
+            self.screen.blank();
+        }
         let Some(file) = &report.file else { return };
         let (add, write) = if report.dry_run {
             ("Would add", "Would write")
@@ -229,6 +243,10 @@ impl<'a> TextReport<'a> {
             ("Added", "Wrote")
         };
         let text = match report.rules.len() {
+            0 if !diff.is_empty() && report.dry_run => format!("Would update {file}."),
+            0 if !diff.is_empty() => {
+                format!("Updated {file}. The next upgrade with it makes the edits permanent.")
+            }
             0 => format!(
                 "{write} the values to {file}. Give it to the upgrade with -f, after the release's other values."
             ),

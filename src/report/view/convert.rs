@@ -59,7 +59,10 @@ impl Converter<'_> {
                 // An upgrade may have overwritten all that was excused.
                 .filter(|object| object.state != ObjectState::Excused || !object.excused.is_empty())
                 .collect(),
-            adoption: result.adoption.as_ref().map(adoption),
+            adoption: result
+                .adoption
+                .as_ref()
+                .map(|found| adoption(&self.mask, found)),
             values: revision.values,
             end_state: result.end_state,
             is_written: result.is_written,
@@ -210,7 +213,7 @@ impl Converter<'_> {
 }
 
 /// The search has left out every value that is secret, unless `--show-secrets` was given.
-fn adoption(adoption: &model::Adoption) -> Adoption {
+fn adoption(mask: &Mask<'_>, adoption: &model::Adoption) -> Adoption {
     let key = |key: &model::AdoptedKey| AdoptedKey {
         key: key.key.clone(),
         id: ObjectRef::from(&key.id),
@@ -219,6 +222,7 @@ fn adoption(adoption: &model::Adoption) -> Adoption {
     Adoption {
         values: Value::Object(adoption.values.as_object().cloned().unwrap_or_default()),
         keys: adoption.keys.iter().map(key).collect(),
+        diff: adoption.diff.as_ref().map(|diff| mask.text(diff)),
     }
 }
 

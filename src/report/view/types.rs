@@ -100,6 +100,9 @@ pub struct Adoption {
     /// The values to give after the release's other ones.
     pub values: Value,
     pub keys: Vec<AdoptedKey>,
+    /// With `--update`, the lines of the file that change, as a unified diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
 }
 
 /// The key of the values that makes one change.

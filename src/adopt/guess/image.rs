@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::values::{Assignments, Key, child};
+use crate::adopt::values::{Assignments, Key, child};
 use crate::object::plain_text;
 
 struct Image<'a> {
@@ -59,10 +59,7 @@ pub fn guesses(key: &Key, siblings: &Value, old: &str, new: &str) -> Vec<(Assign
             .repository
             .strip_suffix(text.as_str())
             .unwrap_or_default();
-        let split = new
-            .repository
-            .split_once('/')
-            .filter(|_| siblings.get("registry").is_some());
+        let split = siblings.get("registry").and(new.repository.split_once('/'));
         match (new.repository.strip_prefix(old_registry), split) {
             (Some(rest), _) => common.push((child(parent, name), rest.into())),
             (None, split) => {

@@ -1,0 +1,180 @@
+//! What an upgrade with other values would change, besides what is adopted. No I/O.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::goal::{AdoptionGoal, may_be_dropped};
+use crate::compare::{Difference, DifferenceKind, Significance};
+use crate::model::{ChartChange, Comparison, DesiredState, ManifestChange, ObjectResult};
+use crate::object::path::{Path, Step};
+use crate::object::{Identity, plain_text};
+use crate::upgrade::chart_changes;
+
+/// Shorter hexadecimal text may well be a number or a word.
+const MIN_CHECKSUM_LENGTH: usize = 16;
+
+pub struct Effects<'a> {
+    /// The live objects, and their drift.
+    objects: &'a [ObjectResult],
+    goals: &'a [AdoptionGoal<'a>],
+    /// The fields that differ between two renderings of the same values.
+    random_fields: HashSet<(Identity, Path)>,
+    /// The kinds of the objects whose names do.
+    random_kinds: HashSet<String>,
+}
+
+impl<'a> Effects<'a> {
+    pub fn new(
+        objects: &'a [ObjectResult],
+        goals: &'a [AdoptionGoal<'a>],
+        twice: [&DesiredState; 2],
+    ) -> Self {
+        let (mut random_fields, mut random_kinds) = (HashSet::new(), HashSet::new());
+        for ChartChange { id, change } in chart_changes(Some(twice[0]), twice[1]) {
+            if let ManifestChange::Changed(differences) = change {
+                let place =
+                    |difference: &Difference| (id.clone(), difference.path.without_positions());
+                random_fields.extend(differences.iter().map(place));
+            } else {
+                random_kinds.insert(id.kind);
+            }
+        }
+        Self {
+            objects,
+            goals,
+            random_fields,
+            random_kinds,
+        }
+    }
+
+    /// All that changes from `old` to `new`, but for chance and the places of the goals `at_work`.
+    pub fn between(
+        &self,
+        old: &DesiredState,
+        new: &DesiredState,
+        at_work: &[AdoptionGoal<'_>],
+    ) -> Vec<ChartChange> {
+        let live: HashMap<_, _> = self
+            .objects
+            .iter()
+            .map(|object| (object.id().key(), object))
+            .collect();
+        let by_key = [old.by_key(), new.by_key()];
+        let mut changes = chart_changes(Some(old), new);
+        changes.retain_mut(|ChartChange { id, change }| {
+            let ManifestChange::Changed(differences) = change else {
+                let is_wanted =
+                    |goal: &AdoptionGoal<'_>| goal.is_about(id) && goal.change.is_none();
+                return !self.random_kinds.contains(&id.kind) && !self.goals.iter().any(is_wanted);
+            };
+            if let Some(comparison) = live
+                .get(&id.key())
+                .and_then(|object| object.status.comparison())
+            {
+                let bodies = by_key
+                    .each_ref()
+                    .map(|objects| &objects[&id.key()].declared.body);
+                *differences = self.in_cluster(id, comparison, bodies);
+            }
+            differences.retain(|difference| {
+                !at_work.iter().any(|goal| goal.covers(id, difference))
+                    && !self
+                        .random_fields
+                        .contains(&(id.clone(), difference.path.without_positions()))
+            });
+            !differences.is_empty()
+        });
+        changes
+    }
+
+    /// By the live object, to which a default that is now spelled out is no change.
+    fn in_cluster(
+        &self,
+        id: &Identity,
+        comparison: &Comparison,
+        bodies: [&Value; 2],
+    ) -> Vec<Difference> {
+        let [before, after] = bodies.map(|body| comparison.differences_from(id, body));
+        let [keys_before, keys_after] =
+            [&before, &after].map(|all| all.iter().map(Difference::key).collect::<HashSet<_>>());
+        let appearing = after
+            .iter()
+            .filter(|other| !keys_before.contains(&other.key()) && !may_be_dropped(other));
+        // Drift that nobody chose must not be adopted along the way.
+        let unchosen = comparison.drift().filter(|drift| {
+            keys_before.contains(&drift.key())
+                && !keys_after.contains(&drift.key())
+                && !after.iter().any(|other| other.overlaps(drift))
+                && !self.goals.iter().any(|goal| goal.covers(id, drift))
+        });
+        appearing.map(reversed).chain(unchosen.cloned()).collect()
+    }
+
+    /// The `changes` without those that merely follow from the goals.
+    pub fn unwanted(&self, mut changes: Vec<ChartChange>) -> Vec<ChartChange> {
+        changes.retain_mut(|ChartChange { change, .. }| match change {
+            ManifestChange::Changed(differences) => {
+                differences.retain(|difference| !self.follows(difference));
+                !differences.is_empty()
+            }
+            _ => true,
+        });
+        changes
+    }
+
+    /// Whether it is a checksum of what changed, or a label that repeats an image's new version.
+    fn follows(&self, difference: &Difference) -> bool {
+        let (Some(key), Some(Value::String(new))) =
+            (metadata_key(&difference.path), &difference.live)
+        else {
+            return false;
+        };
+        let key = key.to_lowercase();
+        let is_checksum = ["checksum", "hash", "sha256"]
+            .iter()
+            .any(|word| key.contains(word))
+            || (new.len() >= MIN_CHECKSUM_LENGTH && new.chars().all(|c| c.is_ascii_hexdigit()));
+        let is_in_image = |change: &Difference| {
+            let image = plain_text(change.live.as_ref().unwrap_or(&Value::Null));
+            change.path.fields().next_back() == Some("image")
+                && image.contains(new.trim_start_matches('v'))
+        };
+        let mut changes = self.goals.iter().filter_map(|goal| goal.change);
+        is_checksum || (key.ends_with("version") && changes.any(is_in_image))
+    }
+}
+
+/// The key, if the path is that of a label or an annotation. A selector's is not.
+pub fn metadata_key(path: &Path) -> Option<&str> {
+    match path.0.as_slice() {
+        [
+            ..,
+            Step::Field(metadata),
+            Step::Field(map),
+            Step::Field(key),
+        ] if metadata == "metadata" && (map == "labels" || map == "annotations") => Some(key),
+        _ => None,
+    }
+}
+
+/// How a rendering differs from the live object, as what an upgrade would do to that.
+fn reversed(difference: &Difference) -> Difference {
+    let kind = match difference.kind {
+        DifferenceKind::Added { .. } => DifferenceKind::Removed {
+            before: 0,
+            may_be_dropped: false,
+        },
+        DifferenceKind::Removed { .. } => DifferenceKind::Added {
+            significance: Significance::Always,
+            inner: Vec::new(),
+        },
+        _ => DifferenceKind::Changed,
+    };
+    Difference {
+        kind,
+        desired: difference.live.clone(),
+        live: difference.desired.clone(),
+        ..difference.clone()
+    }
+}
