@@ -15,7 +15,7 @@ use crate::files;
 use crate::manifest::emit;
 use crate::model::{AdoptedKey, Adoption, ChartChange, Code, Error, ManifestChange, Warning};
 use crate::object::secrets::SecretValues;
-use crate::object::{is_zero, plain_text};
+use crate::object::{FieldRef, is_zero, plain_text};
 
 pub struct Adopter<'a> {
     search: ValuesSearch<'a>,
@@ -135,8 +135,10 @@ impl<'a> Adopter<'a> {
             .keys
             .extend(solution.assignments.iter().map(|(key, _)| AdoptedKey {
                 key: values::spelled(key),
-                id: goal.object.id().clone(),
-                path: goal.change.map(|change| change.path.clone()),
+                field: FieldRef {
+                    id: goal.object.id().clone(),
+                    path: goal.change.map(|change| change.path.clone()),
+                },
             }));
         self.adoption.keys.dedup();
         self.assignments

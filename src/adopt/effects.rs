@@ -8,7 +8,7 @@ use super::goal::{AdoptionGoal, may_be_dropped};
 use crate::compare::{Difference, DifferenceKind, Significance};
 use crate::model::{ChartChange, Comparison, DesiredState, ManifestChange, ObjectResult};
 use crate::object::path::{Path, Step};
-use crate::object::{Identity, plain_text};
+use crate::object::{FieldRef, Identity, plain_text};
 use crate::upgrade::chart_changes;
 
 /// Shorter hexadecimal text may well be a number or a word.
@@ -19,7 +19,7 @@ pub struct Effects<'a> {
     objects: &'a [ObjectResult],
     goals: &'a [AdoptionGoal<'a>],
     /// The fields that differ between two renderings of the same values.
-    random_fields: HashSet<(Identity, Path)>,
+    random_fields: HashSet<FieldRef>,
     /// The kinds of the objects whose names do.
     random_kinds: HashSet<String>,
 }
@@ -33,8 +33,7 @@ impl<'a> Effects<'a> {
         let (mut random_fields, mut random_kinds) = (HashSet::new(), HashSet::new());
         for ChartChange { id, change } in chart_changes(Some(twice[0]), twice[1]) {
             if let ManifestChange::Changed(differences) = change {
-                let place =
-                    |difference: &Difference| (id.clone(), difference.path.without_positions());
+                let place = |difference: &Difference| FieldRef::new(&id, Some(&difference.path));
                 random_fields.extend(differences.iter().map(place));
             } else {
                 random_kinds.insert(id.kind);
@@ -81,7 +80,7 @@ impl<'a> Effects<'a> {
                 !at_work.iter().any(|goal| goal.covers(id, difference))
                     && !self
                         .random_fields
-                        .contains(&(id.clone(), difference.path.without_positions()))
+                        .contains(&FieldRef::new(id, Some(&difference.path)))
             });
             !differences.is_empty()
         });

@@ -27,10 +27,10 @@ pub async fn confirm(
     object: &DesiredObject,
     comparison: &mut Comparison,
 ) -> Result<(), Stale> {
-    let Some(resource) = object
-        .resource()
-        .filter(|_| !comparison.verdict.drift.is_empty())
-    else {
+    if comparison.verdict.drift.is_empty() {
+        return Ok(());
+    }
+    let Some(resource) = object.resource() else {
         return Ok(());
     };
     if session.policy.is_read_only {

@@ -17,12 +17,12 @@ use crate::verdict::HookKind;
 const HOOK_ANNOTATIONS: &[&str] = &[HOOK, "argocd.argoproj.io/hook"];
 
 /// The group, kind, namespace and name of a hook's object, as its template gives them.
-type Key = (String, String, String, String);
+type HookKey = (String, String, String, String);
 
 /// Goes back through a release's revisions until the last run of each lasting hook is found.
-struct Search {
+struct LastRunSearch {
     namespace: String,
-    hooks: BTreeMap<Key, Sought>,
+    hooks: BTreeMap<HookKey, Sought>,
 }
 
 struct Sought {
@@ -43,7 +43,7 @@ pub async fn add_lasting(
     let Some(release) = desired.release.clone() else {
         return Ok(());
     };
-    let mut search = Search::new(record, &release.namespace);
+    let mut search = LastRunSearch::new(record, &release.namespace);
     if search.hooks.is_empty() {
         return Ok(());
     }
@@ -72,7 +72,7 @@ pub fn origin_in_plain_manifest(object: &Declared) -> Origin {
     }
 }
 
-impl Search {
+impl LastRunSearch {
     fn new(newest: &Record, namespace: &str) -> Self {
         let mut search = Self {
             namespace: namespace.to_owned(),
@@ -96,7 +96,7 @@ impl Search {
         search
     }
 
-    fn key(&self, Declared { id, .. }: &Declared) -> Key {
+    fn key(&self, Declared { id, .. }: &Declared) -> HookKey {
         let namespace = id.namespace.as_ref().unwrap_or(&self.namespace);
         (
             id.group().to_owned(),
@@ -203,7 +203,7 @@ mod tests {
     /// The declared value, and how many of the revisions, newest first, it took to find it.
     fn declared(revisions: &[(u32, &[&str])]) -> (String, usize) {
         let mut records = revisions.iter().map(|(at, hooks)| revision(*at, hooks));
-        let (mut search, mut read) = (Search::new(&records.next().unwrap(), "shop"), 1);
+        let (mut search, mut read) = (LastRunSearch::new(&records.next().unwrap(), "shop"), 1);
         while let (false, Some(record)) = (search.is_done(), records.next()) {
             search.take_in(&record);
             read += 1;

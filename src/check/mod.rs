@@ -22,4 +22,4 @@ pub use self::release::{check_manifest, check_release, release_changed};
 pub use self::revision::{CheckedRevision, Detail, Revision, describe_revision};
 pub use self::secrets::secret_values;
 pub use self::selection::{Selection, release_names};
-pub use self::session::{Policy, Reach, Session};
+pub use self::session::{AlsoChecked, Policy, Session};

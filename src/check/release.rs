@@ -29,7 +29,7 @@ pub async fn check_release(
 ) -> Option<Checked> {
     for _ in 0..MAX_ROUNDS {
         let checked = check_revision(session, &meta, is_for_repair).await;
-        let is_allowed = session.policy.reach.failed_releases && !meta.is_pending();
+        let is_allowed = session.policy.also_checked.failed_releases && !meta.is_pending();
         if !meta.is_deployed() && !is_allowed {
             let error = meta.not_deployed_error();
             return Some(finish(meta, checked, Some(error)));
@@ -103,7 +103,7 @@ async fn check_revision(
     meta: &RevisionMeta,
     is_for_repair: bool,
 ) -> Result<CheckedRevision, Error> {
-    let checks_crds = session.policy.reach.crds_folder;
+    let checks_crds = session.policy.also_checked.crds_folder;
     let detail = if checks_crds {
         Detail::WithChart
     } else {
@@ -134,7 +134,7 @@ async fn add_last_deployed(
         None => None,
     };
     revision.add_last_deployed(last_deployed.as_ref().map(|deployed| &deployed.desired));
-    if session.policy.reach.failed_releases && !meta.is_pending() {
+    if session.policy.also_checked.failed_releases && !meta.is_pending() {
         let text = format!(
             "revision {} of {}/{} has the status {}, so only hand edits are looked for",
             meta.number, meta.namespace, meta.release, meta.status
@@ -155,7 +155,7 @@ async fn check_objects(
         checker = checker.for_report_only();
     }
     let mut objects = checker.check_all().await;
-    if session.policy.reach.extra_objects {
+    if session.policy.also_checked.extra_objects {
         let (extra, warning) = Box::pin(checker.find_extra()).await?;
         objects.extend(extra);
         desired.warnings.extend(warning);

@@ -84,7 +84,10 @@ impl Selection {
             .names
             .iter()
             .find(|name| named(name).iter().all(|revision| revision.is_uninstalled()));
-        if let Some(name) = absent.filter(|_| !self.may_be_empty && selected.error.is_none()) {
+        if let Some(name) = absent
+            && !self.may_be_empty
+            && selected.error.is_none()
+        {
             selected.error = Some(if named(name).is_empty() {
                 self.no_such_release(session, name).await
             } else {

@@ -18,7 +18,7 @@ pub struct Policy {
     pub rules: Rules,
     pub added: AddedBy,
     pub changed: ChangedBy,
-    pub reach: Reach,
+    pub also_checked: AlsoChecked,
     pub is_read_only: bool,
     /// The run writes for real, and adds what it does to each release's history.
     pub keeps_history: bool,
@@ -26,7 +26,7 @@ pub struct Policy {
 
 /// What is checked beyond the manifest of a deployed revision.
 #[derive(Clone, Copy, Default)]
-pub struct Reach {
+pub struct AlsoChecked {
     /// `--extra`.
     pub extra_objects: bool,
     /// `--crds`.
@@ -136,7 +136,10 @@ impl<'a> Session<'a> {
             return;
         }
         let mut entries = self.recorder.take_entries(result);
-        let revision = result.revision.as_ref().filter(|_| !entries.is_empty());
+        if entries.is_empty() {
+            return;
+        }
+        let revision = result.revision.as_ref();
         let Some(installed) = revision.and_then(|revision| revision.installed_at.clone()) else {
             return;
         };

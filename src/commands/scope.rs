@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 
-use crate::check::{self, Checked, Reach, Selection, Session};
+use crate::check::{self, AlsoChecked, Checked, Selection, Session};
 use crate::cli::parsers::{not_blank, time_limit};
 use crate::cli::{SessionSettings, environment, input};
 use crate::helm::{Driver, RevisionMeta};
@@ -39,14 +39,14 @@ pub struct ScopeFlags {
     #[arg(long)]
     pub allow_empty: bool,
     #[command(flatten)]
-    pub reach: ReachFlags,
+    pub also_checked: AlsoCheckedFlags,
     /// Limit for the whole run; 0 for none
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = time_limit)]
     pub timeout: Duration,
 }
 
 #[derive(clap::Args)]
-pub struct ReachFlags {
+pub struct AlsoCheckedFlags {
     /// Also report objects that nothing declares, and that belong with the release
     #[arg(long)]
     pub extra: bool,
@@ -62,10 +62,10 @@ impl ScopeFlags {
     /// Also puts into the `settings` what these flags say.
     pub fn scope(&self, settings: &mut SessionSettings) -> Result<Scope, Error> {
         settings.time_limit = self.timeout;
-        settings.policy.reach = Reach {
-            extra_objects: self.reach.extra,
-            crds_folder: self.reach.crds,
-            failed_releases: self.reach.allow_failed,
+        settings.policy.also_checked = AlsoChecked {
+            extra_objects: self.also_checked.extra,
+            crds_folder: self.also_checked.crds,
+            failed_releases: self.also_checked.allow_failed,
         };
         if !self.manifest.is_empty() {
             // No release is read, so any `HELM_DRIVER` is fine.
@@ -100,9 +100,9 @@ impl ScopeFlags {
     /// The flags that the commands in a report must repeat.
     pub fn repeated(&self) -> Vec<String> {
         let switches = [
-            ("--extra", self.reach.extra),
-            ("--crds", self.reach.crds),
-            ("--allow-failed", self.reach.allow_failed),
+            ("--extra", self.also_checked.extra),
+            ("--crds", self.also_checked.crds),
+            ("--allow-failed", self.also_checked.allow_failed),
         ];
         let manifests = self
             .manifest

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::chart_change::ChartChange;
-use crate::object::Identity;
-use crate::object::path::Path;
+use crate::object::FieldRef;
 
 #[derive(Debug, Default)]
 pub struct Adoption {
@@ -21,7 +20,6 @@ pub struct Adoption {
 #[derive(Debug, PartialEq)]
 pub struct AdoptedKey {
     pub key: String,
-    pub id: Identity,
-    /// `None` if the change is that the object is missing.
-    pub path: Option<Path>,
+    /// It has no path if the change is that the object is missing.
+    pub field: FieldRef,
 }

@@ -51,6 +51,23 @@ pub struct Identity {
 /// Group, kind, namespace and name: what stays the same in every version of an object's API.
 pub type ObjectKey<'a> = (&'a str, &'a str, Option<&'a str>, &'a str);
 
+/// A field of an object, or without a path the object as a whole.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FieldRef {
+    pub id: Identity,
+    pub path: Option<path::Path>,
+}
+
+impl FieldRef {
+    /// It leaves out live indexes, so that it stays equal when list items shift.
+    pub fn new(id: &Identity, path: Option<&path::Path>) -> Self {
+        Self {
+            id: id.clone(),
+            path: path.map(path::Path::without_positions),
+        }
+    }
+}
+
 impl Identity {
     /// The API group, which is empty for the core kinds.
     pub fn group(&self) -> &str {

@@ -38,8 +38,9 @@ async fn step(
     patches: &mut usize,
 ) -> Result<Next, RepairError> {
     let comparison = status.comparison();
-    if let Some(comparison) =
-        comparison.filter(|_| status.state() == State::Drifted && status.whole_hold().is_none())
+    if let Some(comparison) = comparison
+        && status.state() == State::Drifted
+        && status.whole_hold().is_none()
     {
         repair.context.check_not_adopted(&comparison.live).await?;
     }

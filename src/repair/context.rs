@@ -78,7 +78,10 @@ impl<'a> RepairContext<'a> {
         if let Some(reason) = self.client().cancellation().reason() {
             return Err(ApiError::Cancelled(reason).into());
         }
-        let Some(revision) = self.revision.filter(|_| !self.options.is_dry_run) else {
+        if self.options.is_dry_run {
+            return Ok(());
+        }
+        let Some(revision) = self.revision else {
             return Ok(());
         };
         if !self.is_superseded.load(Ordering::Relaxed)

@@ -155,7 +155,7 @@ impl<'a> ObjectRepair<'a> {
     pub fn discard_if_unused(&self, earlier: Option<PathBuf>) {
         let is_unused =
             !self.outcome.is_written && self.unanswered.is_none() && earlier != self.outcome.backup;
-        if let Some(path) = earlier.filter(|_| is_unused) {
+        if is_unused && let Some(path) = earlier {
             let _ = std::fs::remove_file(path);
         }
     }
@@ -271,7 +271,9 @@ impl<'a> ObjectRepair<'a> {
         let served = items(&spec["versions"])
             .iter()
             .find(|version| version["served"] == true);
-        if let Some(version) = served.filter(|_| self.object.id().is_crd()) {
+        if self.object.id().is_crd()
+            && let Some(version) = served
+        {
             let api_version = format!(
                 "{}/{}",
                 plain_text(&spec["group"]),

@@ -86,8 +86,10 @@ impl DriftSelection {
     /// The selected fields that have drifted `now` to another value than they were `found` with.
     pub fn rewritten(&self, found: &ObjectStatus, now: &ObjectStatus) -> Vec<Path> {
         // With all drift selected, a new value is selected too.
-        let comparisons = found.comparison().zip(now.comparison());
-        let Some((found, now)) = comparisons.filter(|_| *self != Self::All) else {
+        if *self == Self::All {
+            return Vec::new();
+        }
+        let Some((found, now)) = found.comparison().zip(now.comparison()) else {
             return Vec::new();
         };
         let [found_keys, keys_now] = [found, now].map(|comparison| {
@@ -272,8 +274,10 @@ impl Planner<'_> {
             .as_ref()
             .map(safeguards::protected)
             .or_else(|| {
+                if is_dropped_by_chart {
+                    return None;
+                }
                 safeguards::withheld(id, &finding.difference, self.prunes_secrets)
-                    .filter(|_| !is_dropped_by_chart)
             })
     }
 }

@@ -341,9 +341,10 @@ pub fn foreign_dependent<'a>(
             return Some(entry);
         }
         // What a Pod owns is lost in every rollout anyway.
-        let uid = dependent["metadata"]["uid"]
-            .as_str()
-            .filter(|_| kind != "Pod")?;
+        if kind == "Pod" {
+            return None;
+        }
+        let uid = dependent["metadata"]["uid"].as_str()?;
         objects.iter().find(|(kind, object)| {
             KINDS_WITH_CONTENT.contains(&kind.as_str()) && is_owned_by(object, uid)
         })

@@ -51,8 +51,12 @@ impl<'a> Evidence<'a> {
             DifferenceKind::Reordered(_) if atomic_from.is_none() => (Vec::new(), None),
             _ => ownership.of(path, *atomic_from),
         };
-        let finalizer = difference.live.as_ref().and_then(Value::as_str);
-        let finalizer = finalizer.filter(|_| path.starts_with(&["metadata", "finalizers"]));
+        let finalizer = match &difference.live {
+            Some(Value::String(name)) if path.starts_with(&["metadata", "finalizers"]) => {
+                Some(name.as_str())
+            }
+            _ => None,
+        };
         let authors = owners.into_iter().map(|owner| {
             let mut keys = path.fields().chain(finalizer);
             let is_own = keys.any(|key| is_consoles_own(&owner.entry.manager, key));
@@ -90,12 +94,13 @@ impl<'a> Evidence<'a> {
 
     /// The author to name, if controllers alone own the value.
     pub fn controller(&self) -> Option<Author<'a>> {
-        self.author().filter(|_| {
-            let is_known = |author: &Author<'_>| !author.entry.is_of_unknown_origin();
-            self.authors
-                .iter()
-                .all(|author| author.is_controller() && is_known(author))
-        })
+        let is_known_controller =
+            |author: &Author<'_>| author.is_controller() && !author.entry.is_of_unknown_origin();
+        if self.authors.iter().all(is_known_controller) {
+            self.author()
+        } else {
+            None
+        }
     }
 
     pub fn is_installers_alone(&self) -> bool {

@@ -87,7 +87,10 @@ pub fn enlarged_claim(evidence: &Evidence<'_>) -> Option<Excuse> {
         && difference
             .path
             .is(&["spec", "resources", "requests", "storage"]);
-    let author = evidence.controller().filter(|_| is_request)?;
+    if !is_request {
+        return None;
+    }
+    let author = evidence.controller()?;
     let size = |side: &Option<Value>| Quantity::from_json(side.as_ref()?);
     size(&difference.live)?
         .exceeds(size(&difference.desired)?)

@@ -153,10 +153,10 @@ impl Judge<'_> {
         }
 
         let needs_dry_run = matches!(class, Class::NeedsDryRun);
-        let excuse = reencoding::excuse(evidence).or_else(|| {
-            self.by_author(evidence, class)
-                .filter(|_| !is_author_hidden)
-        });
+        let mut excuse = reencoding::excuse(evidence);
+        if excuse.is_none() && !is_author_hidden {
+            excuse = self.by_author(evidence, class);
+        }
         // A count of 0 may have switched an autoscaler off, whoever wrote it.
         let is_stopped = evidence.is_count() && difference.live == Some(Value::from(0));
         match excuse {
@@ -196,9 +196,10 @@ impl Judge<'_> {
             DifferenceKind::Added { significance, .. } => significance >= Significance::AnyManager,
             _ => true,
         };
-        let author = evidence
-            .controller()
-            .filter(|_| self.changed == ChangedBy::People && changes_declared_value)?;
+        if self.changed != ChangedBy::People || !changes_declared_value {
+            return None;
+        }
+        let author = evidence.controller()?;
         Some(Excuse::new(
             ExcuseCode::Controller,
             format!("changed by {}, and --changed is people", author.name()),
@@ -234,9 +235,11 @@ fn finding(evidence: &Evidence<'_>, ruling: Ruling, user: Option<&str>) -> Findi
         by: author.map(|author| author.name().to_owned()),
         at: author.and_then(|author| author.entry.time.clone()),
         user: user.map(str::to_owned),
-        role: author
-            .filter(|_| !ruling.is_author_hidden)
-            .map(|author| author.role),
+        role: if ruling.is_author_hidden {
+            None
+        } else {
+            author.map(|author| author.role)
+        },
         needs_dry_run: matches!(ruling.class, Class::NeedsDryRun),
         pending: ruling.pending,
         fallback: ruling.fallback,

@@ -16,10 +16,8 @@ pub fn excuse(evidence: &Evidence<'_>) -> Option<Excuse> {
         return None;
     }
     let reason = match (difference.desired.as_ref()?, &difference.live) {
-        (declared, Some(live)) => {
-            let author = evidence
-                .controller()
-                .filter(|_| is_same_amount(declared, live))?;
+        (declared, Some(live)) if is_same_amount(declared, live) => {
+            let author = evidence.controller()?;
             format!("the same value, respelled by {}", author.name())
         }
         (declared, None) if is_zero(declared) => {
@@ -41,9 +39,11 @@ fn is_same_amount(declared: &Value, live: &Value) -> bool {
             .as_str()
             .is_some_and(|text| text.parse::<f64>().is_ok())
     };
-    let quantity = Quantity::from_json(declared).filter(|_| !is_plain(declared) || !is_plain(live));
+    let has_unit = !is_plain(declared) || !is_plain(live);
     duration(declared).is_some_and(|declared| duration(live) == Some(declared))
-        || quantity.is_some_and(|declared| Quantity::from_json(live) == Some(declared))
+        || (has_unit
+            && Quantity::from_json(declared)
+                .is_some_and(|declared| Quantity::from_json(live) == Some(declared)))
 }
 
 /// A controller whose update may have dropped the empty value. A removal leaves no author, so that

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::footprint::{Footprint, ObjectHash, Source};
 use super::options::{CurrentPolicy, WatchOptions};
-use super::repair_schedule::{Edit, MAX_REPAIRS, Place};
+use super::repair_schedule::{Edit, MAX_REPAIRS};
 use super::tracker::{Observation, Task};
 use super::witnessing::WitnessedCheck;
 use crate::check::{self, Checked, Checker, Session};
@@ -19,9 +19,9 @@ use crate::model::{
     Action, Code, Decision, DesiredObject, Error, ObjectResult, ObjectStatus, Outcome, Progress,
     State,
 };
-use crate::object::hash;
 use crate::object::manager::Role;
 use crate::object::secrets::SecretValues;
+use crate::object::{FieldRef, hash};
 use crate::repair::{DriftSelection, RepairOptions, repair_release};
 use crate::report::{Collector, Goal, Release};
 use crate::verdict::Finding;
@@ -268,7 +268,7 @@ async fn repair(
 
 fn absence_of(object: &ObjectResult) -> Edit {
     Edit {
-        place: (object.id().clone(), None),
+        place: FieldRef::new(object.id(), None),
         value_hash: 0,
     }
 }
@@ -282,10 +282,7 @@ fn edit_of(object: &ObjectResult, finding: &Finding) -> Edit {
         Some(_) => None,
     };
     Edit {
-        place: (
-            object.id().clone(),
-            Some(difference.path.without_positions()),
-        ),
+        place: FieldRef::new(object.id(), Some(&difference.path)),
         value_hash: hash(&value),
     }
 }
@@ -305,7 +302,7 @@ fn repairable_edits(object: &ObjectResult) -> Vec<Edit> {
 
 fn reverted_edits(object: &ObjectResult) -> Vec<Edit> {
     let outcome = &object.outcome;
-    let is_reverted = |edit: &Edit| match &edit.place.1 {
+    let is_reverted = |edit: &Edit| match &edit.place.path {
         _ if matches!(outcome.action, Some(Action::Created | Action::Recreated)) => true,
         Some(path) => outcome.decisions.iter().any(|(decided, decision)| {
             *decision == Decision::Reverted && decided.without_positions() == *path
@@ -321,7 +318,7 @@ fn reverted_edits(object: &ObjectResult) -> Vec<Edit> {
 fn rewritten_edits(object: &ObjectResult) -> Vec<Edit> {
     let is_rewritten = |edit: &Edit| {
         let mut paths = object.outcome.rewritten.iter();
-        paths.any(|path| edit.place.1 == Some(path.without_positions()))
+        paths.any(|path| edit.place.path == Some(path.without_positions()))
     };
     repairable_edits(object)
         .into_iter()
@@ -330,9 +327,9 @@ fn rewritten_edits(object: &ObjectResult) -> Vec<Edit> {
 }
 
 /// Why the object is left alone, if some of its drift is at a `contested` place.
-fn contest(object: &ObjectResult, contested: &HashSet<Place>) -> Option<Error> {
+fn contest(object: &ObjectResult, contested: &HashSet<FieldRef>) -> Option<Error> {
     let mut places = repairable_edits(object).into_iter().map(|edit| edit.place);
-    let (_, path) = places.find(|place| contested.contains(place))?;
+    let FieldRef { path, .. } = places.find(|place| contested.contains(place))?;
     let deed = match path {
         None => "something keeps deleting it".to_owned(),
         Some(path) => {

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::object::Identity;
-use crate::object::path::Path;
+use crate::object::FieldRef;
 
 /// Whoever undoes this many repairs of one field within the period means it.
 pub const MAX_REPAIRS: usize = 3;
@@ -14,13 +13,10 @@ const MIN_PERIOD: Duration = Duration::from_hours(1);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_mins(10);
 const PAUSE_AFTER_LOST_RACE: Duration = Duration::from_secs(1);
 
-/// A field, or with `None` an object that is missing.
-pub type Place = (Identity, Option<Path>);
-
 /// Drift with one value. A person's further edit of the place is another, and gets its own time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Edit {
-    pub place: Place,
+    pub place: FieldRef,
     pub value_hash: u64,
 }
 
@@ -28,7 +24,7 @@ pub struct Edit {
 pub struct RepairSchedule {
     drift: HashMap<Edit, Drift>,
     /// The times of the repairs within the `period`.
-    repairs: HashMap<Place, Vec<Instant>>,
+    repairs: HashMap<FieldRef, Vec<Instant>>,
     period: Duration,
 }
 
@@ -63,7 +59,7 @@ impl RepairSchedule {
     }
 
     /// The places that are left alone if they have drifted.
-    pub fn contested(&self, now: Instant) -> HashSet<Place> {
+    pub fn contested(&self, now: Instant) -> HashSet<FieldRef> {
         let is_recent = |time: &&Instant| now < **time + self.period;
         let exhausted = self
             .repairs

@@ -317,7 +317,7 @@ mod repairs {
     const AFTER: Duration = Duration::from_mins(5);
 
     fn with_value(value_hash: u64) -> HashSet<Edit> {
-        let place = (declared(&object("v1/ConfigMap", "{}")).id, None);
+        let place = crate::object::FieldRef::new(&declared(&object("v1/ConfigMap", "{}")).id, None);
         [Edit { place, value_hash }].into()
     }
 

@@ -10,10 +10,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::footprint::{Footprint, ObjectHash};
-use super::repair_schedule::{Edit, Place, RepairSchedule};
+use super::repair_schedule::{Edit, RepairSchedule};
 use crate::check::Selection;
 use crate::helm::RevisionMeta;
 use crate::model::{Code, Error};
+use crate::object::FieldRef;
 use crate::object::secrets::SecretValues;
 
 /// A release that has been pending for this long is unknown.
@@ -75,7 +76,7 @@ pub struct Task {
     pub suspects: Option<HashSet<ObjectHash>>,
     /// Empty for a check alone.
     pub to_repair: HashSet<Edit>,
-    pub contested: HashSet<Place>,
+    pub contested: HashSet<FieldRef>,
     /// Those that the last check masked.
     pub secrets: SecretValues,
     pub next_save: Option<Instant>,

@@ -84,7 +84,7 @@ impl Args {
         settings.policy.keeps_history = repair.keeps_history();
         settings.contexts = fix.contexts.patterns(&runner.global)?;
         let scope = scope.named_scope("fix", &mut settings)?;
-        settings.policy.reach.extra_objects |= fix.prune;
+        settings.policy.also_checked.extra_objects |= fix.prune;
         let repair = RepairOptions {
             prunes: fix.prune,
             restarts: fix.restart,

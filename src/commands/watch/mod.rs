@@ -12,7 +12,7 @@ use tokio::sync::watch::channel;
 use self::flags::WatchFlags;
 use self::rules_files::follow_rules;
 use super::runner::Runner;
-use crate::check::{Policy, Reach, Selection};
+use crate::check::{AlsoChecked, Policy, Selection};
 use crate::cli::input::{self, RuleFiles};
 use crate::cli::{CommonFlags, GlobalFlags, SessionSettings, environment, invocation};
 use crate::client::{Cancellation, Webhook};
@@ -73,7 +73,7 @@ fn watch_until_signal(
         let error = Error::new(Code::Usage, "watch prints its events as text or json");
         return Err(error.with_hint("--listen serves metrics, and --ui the report"));
     }
-    let reach = Reach {
+    let also_checked = AlsoChecked {
         extra_objects: false,
         crds_folder: flags.crds,
         failed_releases: flags.allow_failed,
@@ -81,7 +81,7 @@ fn watch_until_signal(
     let (is_read_only, keeps_history) = (flags.read_only, flags.history.is_kept(false));
     let policy_of = |files: &RuleFiles| {
         Ok(Policy {
-            reach,
+            also_checked,
             is_read_only,
             keeps_history,
             ..input::policy_of(files, common)?

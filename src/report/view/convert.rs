@@ -216,8 +216,8 @@ impl Converter<'_> {
 fn adoption(mask: &Mask<'_>, adoption: &model::Adoption) -> Adoption {
     let key = |key: &model::AdoptedKey| AdoptedKey {
         key: key.key.clone(),
-        id: ObjectRef::from(&key.id),
-        path: key.path.as_ref().map(ToString::to_string),
+        id: ObjectRef::from(&key.field.id),
+        path: key.field.path.as_ref().map(ToString::to_string),
     };
     Adoption {
         values: Value::Object(adoption.values.as_object().cloned().unwrap_or_default()),
