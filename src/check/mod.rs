@@ -23,3 +23,6 @@ pub use self::revision::{CheckedRevision, Detail, Revision, describe_revision};
 pub use self::secrets::secret_values;
 pub use self::selection::{Selection, release_names};
 pub use self::session::{AlsoChecked, Policy, Session};
+
+#[cfg(test)]
+mod tests;

@@ -211,11 +211,16 @@ impl Fixture {
         served.unwrap_or_else(|| builtin::type_of(&id.api_version, &id.kind))
     }
 
-    pub fn live(&self) -> LiveObject {
+    /// With its `managedFields`, as a server returns it.
+    pub fn as_served(&self) -> Value {
         let mut body = self.body.clone();
         body["metadata"]["resourceVersion"] = "7".into();
         body["metadata"]["managedFields"] = self.managers.entries();
-        LiveObject::parse(body.to_string().as_bytes(), &self.declared.id).unwrap()
+        body
+    }
+
+    pub fn live(&self) -> LiveObject {
+        LiveObject::parse(self.as_served().to_string().as_bytes(), &self.declared.id).unwrap()
     }
 
     pub fn roles(&self) -> ManagerRoles<'_> {
