@@ -98,6 +98,24 @@ def test_key_that_the_server_would_refuse_and_a_missing_subchart_are_named(sandb
     assert "ConfigMap/sub" in app.report("adopt", "app", code=1).json["msg"]
 
 
+def test_probe_gets_another_handler_as_a_whole_or_not_at_all(sandbox, app):
+    web = WORKLOAD.replace(
+        "resources: {{ toJson .Values.resources", "readinessProbe: {{ toJson .Values.readinessProbe"
+    )
+    defaults = {"replicaCount": 1, "image": {"repository": "web", "tag": "v1"}}
+    probe = {"exec": {"command": ["ok"]}, "periodSeconds": 5}
+    app.declare(files={"templates/web.yaml": web}, readinessProbe=probe, **defaults)
+    app.helm_upgrade()
+    other = {"exec": None, "tcpSocket": {"port": 80}}
+    app.edit(WEB, in_container(image="web:v1", readinessProbe=other | {"periodSeconds": 5}))
+
+    only = "deploy/web:spec.template.spec.containers[*].readinessProbe.tcpSocket"
+    assert "would refuse" in app.adopt("--only", only, code=2)[WEB]["reason"]
+    file = sandbox.write("values.yaml", "")
+    app.adopt("--update", file)
+    assert yaml.safe_load(file.read_text()) == {"readinessProbe": other}
+
+
 def test_side_effects_and_changes_without_a_value_are_named(sandbox, app):
     mode = "{{ .Values.mode }}"
     app.install(config_map(mode=mode, size="small"), config_map("worker", mode=mode), mode="safe")

@@ -168,12 +168,87 @@ fn reversed(difference: &Difference) -> Difference {
             significance: Significance::Always,
             inner: Vec::new(),
         },
-        _ => DifferenceKind::Changed,
+        ref other => other.clone(),
     };
     Difference {
         kind,
         desired: difference.live.clone(),
         live: difference.desired.clone(),
         ..difference.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::model::DesiredObject;
+    use crate::testing::{Fixture, declared, describe, edited, with_pod};
+
+    #[test]
+    fn only_a_checksum_a_version_or_what_is_live_may_change_along() {
+        let web = with_pod("{containers: [{name: web, image: 'web:1', args: [a, b]}]}");
+        let adopted = "pod/containers/0/image: 'web:2', pod/containers/0/args/-: c";
+        let live = Fixture::installed(&web).unowned("pod/dnsPolicy: ClusterFirst");
+        let objects = [live
+            .edit("kubectl", &format!("{{{adopted}, pod/hostname: unchosen}}"))
+            .result()];
+        let drift = objects[0]
+            .status
+            .findings()
+            .map(|finding| &finding.difference);
+        let chosen = drift.filter(|change| !describe(change).contains("hostname"));
+        let goals: Vec<_> = chosen
+            .map(|change| AdoptionGoal {
+                object: &objects[0],
+                change: Some(change),
+            })
+            .collect();
+        let rendering = |body: &Value| DesiredState {
+            objects: vec![Arc::new(DesiredObject {
+                declared: declared(body),
+                ..DesiredObject::clone(&objects[0].desired)
+            })],
+            ..DesiredState::default()
+        };
+        let old = rendering(&web);
+        let effects = Effects::new(&objects, &goals, [&old, &old]);
+        for (more, expected) in [
+            ("pod/dnsPolicy: ClusterFirst", ""),
+            ("/metadata/annotations: {checksum/config: x}", ""),
+            ("/metadata/labels: {version: v2}", ""),
+            (
+                "/metadata/labels: {version: v3}",
+                "added metadata.labels.version",
+            ),
+            (
+                "/spec/selector: {matchLabels: {version: '2'}}",
+                "added spec.selector",
+            ),
+            ("pod/hostname: unchosen", "added hostname"),
+            (
+                "pod/containers/0/args: [a, c, b]",
+                "reordered containers[name=web].args",
+            ),
+        ] {
+            let new = rendering(&edited(&edited(&web, &format!("{{{adopted}}}")), more));
+            let found = match effects
+                .unwanted(effects.between(&old, &new, &goals))
+                .as_slice()
+            {
+                [
+                    ChartChange {
+                        change: ManifestChange::Changed(all),
+                        ..
+                    },
+                ] => describe(&all[0]),
+                _ => String::new(),
+            };
+            assert!(
+                found.starts_with(expected) && found.is_empty() == expected.is_empty(),
+                "{more}: {found}"
+            );
+        }
     }
 }

@@ -10,6 +10,7 @@ mod renderer;
 mod run;
 mod search;
 mod secrecy;
+mod validation;
 mod values;
 
 pub use self::file::ValuesFile;

@@ -9,13 +9,13 @@ use super::effects::Effects;
 use super::goal::{AdoptionGoal, Distance};
 use super::guess::{self, ChartValues};
 use super::renderer::Renderer;
+use super::validation::refused_object;
 use super::values::{self, Assignments};
 use crate::check::{Checker, Revision, Session};
-use crate::client::{ApiError, ObjectWriter};
+use crate::client::ApiError;
 use crate::compare::Difference;
-use crate::model::{ChartChange, DesiredObject, DesiredState, Error, ManifestChange};
+use crate::model::{ChartChange, DesiredState, Error, ManifestChange};
 use crate::object::Identity;
-use crate::object::manager::HELM_MANAGER;
 
 /// How many renderings may lead nowhere, for one change.
 const MAX_MISSES: usize = 24;
@@ -114,7 +114,9 @@ impl<'a> ValuesSearch<'a> {
                 attempts.pop();
                 continue;
             };
-            let assignments = [attempt.assignments.as_slice(), &guess].concat();
+            let mut assignments = attempt.assignments.clone();
+            assignments.retain(|(key, _)| !guess.iter().any(|(later, _)| key.starts_with(later)));
+            assignments.extend(guess.iter().cloned());
             misses += 1;
             let is_closer =
                 |rendering: &Revision| goal.distance(&rendering.desired) < attempt.distance;
@@ -155,7 +157,8 @@ impl<'a> ValuesSearch<'a> {
             {
                 continue;
             }
-            match self.refused_object(&solution.rendering.desired).await? {
+            let (old, new) = (&self.rendering.desired, &solution.rendering.desired);
+            match refused_object(self.session, old, new).await? {
                 None if solution.flaws() == (0, false) => return Ok(Found::Solution(solution)),
                 None => found = Found::Solution(solution),
                 Some(id) if matches!(found, Found::Nothing) => found = Found::Refused(id),
@@ -276,52 +279,6 @@ impl<'a> ValuesSearch<'a> {
                 ManifestChange::Added => false,
                 ManifestChange::Removed => true,
             })
-    }
-
-    /// An object that the server would refuse as the `rendering` has it, and not as it was.
-    async fn refused_object(&self, rendering: &DesiredState) -> Result<Option<Identity>, Error> {
-        let earlier = self.rendering.desired.by_key();
-        for object in &rendering.objects {
-            let before = earlier.get(&object.id().key());
-            if before.is_none_or(|before| before.declared.body != object.declared.body)
-                && self.is_refused(Some(object)).await?
-                && !self.is_refused(before.map(AsRef::as_ref)).await?
-            {
-                return Ok(Some(object.id().clone()));
-            }
-        }
-        Ok(None)
-    }
-
-    /// `false` too for a user who may not ask.
-    async fn is_refused(&self, object: Option<&DesiredObject>) -> Result<bool, Error> {
-        let Some((object, resource)) = object.zip(object.and_then(DesiredObject::resource)) else {
-            return Ok(false);
-        };
-        if self.session.policy.is_read_only {
-            return Ok(false);
-        }
-        let writer = ObjectWriter::new(
-            self.session.cluster.client(),
-            resource,
-            object.id(),
-            HELM_MANAGER,
-        );
-        match writer.dry_run_apply(&object.declared.body).await {
-            Ok(_) => Ok(false),
-            Err(error) if error.is_lack_of_rights() || error.precludes_dry_run() => Ok(false),
-            // The server answers a field of the wrong type with a 500.
-            Err(error)
-                if error.rejects_content() || (error.has_code(500) && !error.is_transient()) =>
-            {
-                Ok(true)
-            }
-            Err(error) if error.is_refusal() => Ok(false),
-            Err(error) => {
-                Err(Error::from(error)
-                    .context(format_args!("the dry run of {} failed", object.id())))
-            }
-        }
     }
 
     /// `None` if the chart refuses the values.

@@ -70,9 +70,14 @@ fn the_first_guess_is_the_key_that_a_person_would_take() {
         ),
         (variable, "env: {}", "env: {A: b}"),
         (
-            timeout,
-            "container: {merge: {}}",
-            "container: {merge: {livenessProbe: {timeoutSeconds: 9}}}",
+            "pod/containers/0/livenessProbe: null",
+            "livenessProbe: {tcpSocket: {port: 80}}",
+            "livenessProbe: null",
+        ),
+        (
+            "pod/hostname: a",
+            "podTemplate: {merge: {}}",
+            "podTemplate: {merge: {spec: {hostname: a}}}",
         ),
         (
             "pod/hostname: a",

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use super::session::Session;
-use crate::client::{ApiError, ObjectWriter};
+use crate::client::{ApiError, Client, ObjectWriter};
 use crate::compare::{Additions, Difference, compare};
 use crate::model::{Comparison, Confirmation, DesiredObject, Error, Warning};
 use crate::object::installer::Installer;
 use crate::object::live::LiveObject;
 use crate::object::manager::ManagerRoles;
+use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity};
 use crate::patch::replacement::without_server_fields;
 
@@ -50,15 +51,7 @@ pub async fn confirm(
         Err(error) if error.is_stale() => return Err(Stale),
         Err(error) if error.rejects_content() => {
             // What the server would make of the declared object tells its defaults from the drift.
-            let id = Identity {
-                name: COPY_NAME.to_owned(),
-                ..declared.id.clone()
-            };
-            let mut copy = without_server_fields(&id, declared.body.clone());
-            copy["metadata"]["name"] = COPY_NAME.into();
-            if let Ok(created) = ObjectWriter::new(client, resource, &id, &installer.manager)
-                .create(&copy)
-                .await
+            if let Ok(created) = dry_run_copy(client, resource, declared, &installer.manager).await
             {
                 drop_what_persists(declared, comparison, &created, |_| true);
             }
@@ -78,6 +71,24 @@ pub async fn confirm(
         }
     }
     Ok(())
+}
+
+/// What the server would make of the `declared` object if it were created now, under another name.
+pub async fn dry_run_copy(
+    client: &Client,
+    resource: &Resource,
+    declared: &Declared,
+    manager: &str,
+) -> Result<LiveObject, ApiError> {
+    let id = Identity {
+        name: COPY_NAME.to_owned(),
+        ..declared.id.clone()
+    };
+    let mut copy = without_server_fields(&id, declared.body.clone());
+    copy["metadata"]["name"] = COPY_NAME.into();
+    ObjectWriter::new(client, resource, &id, manager)
+        .create(&copy)
+        .await
 }
 
 pub fn leave_unconfirmed(comparison: &mut Comparison, why: &str) {

@@ -17,6 +17,7 @@ mod session;
 
 pub use self::checked::Checked;
 pub use self::checker::{Checker, MAX_ATTEMPTS};
+pub use self::confirm::dry_run_copy;
 pub use self::protection::idle_holds;
 pub use self::release::{check_manifest, check_release, release_changed};
 pub use self::revision::{CheckedRevision, Detail, Revision, describe_revision};

@@ -173,40 +173,43 @@ pub fn by_analogy(held: &Value, before: &Value, after: &Value) -> Vec<Value> {
             .map(|(_, leaf)| plain_text(leaf))
             .collect::<Vec<_>>()
     };
-    let mut ways = Vec::new();
-    for pair in align(before, after) {
-        for (at, model) in held.iter().enumerate() {
-            let mut list = held.to_vec();
-            match pair {
-                (Some(gone), None) => {
-                    let staying: Vec<_> = after.iter().flat_map(texts).collect();
-                    let own = texts(&before[gone]);
-                    if texts(model)
-                        .iter()
-                        .any(|text| own.contains(text) && !staying.contains(text))
-                    {
-                        list.remove(at);
-                    }
-                }
-                (None, Some(index)) => {
-                    let neighbour = if index == 0 {
-                        before.first()
-                    } else {
-                        after.get(index - 1)
-                    };
-                    let copy = neighbour.map(|neighbour| copy_of(model, neighbour, &after[index]));
-                    if let Some(copy) = copy.filter(|copy| copy != model) {
-                        list.insert(at + usize::from(index > 0), copy);
-                    }
-                }
-                _ => {}
+    // The held item that has most of the texts of `item`, beyond those that `others` have too.
+    let maker_of = |item, others: &[String]| {
+        let own: Vec<String> = texts(item);
+        let is_telling = |text: &&String| own.contains(text) && !others.contains(text);
+        let counts = held
+            .iter()
+            .map(|model| texts(model).iter().filter(is_telling).count());
+        let (at, count) = counts.enumerate().max_by_key(|(_, count)| *count)?;
+        (count > 0).then_some(at)
+    };
+    let changed = |pair| {
+        let mut list = held.to_vec();
+        match pair {
+            (Some(gone), None) => {
+                let staying: Vec<_> = after.iter().flat_map(texts).collect();
+                list.remove(maker_of(&before[gone], &staying)?);
             }
-            if list != held {
-                ways.push(list.into());
+            (None, Some(index)) => {
+                let neighbour = if index == 0 {
+                    before.first()?
+                } else {
+                    &after[index - 1]
+                };
+                let at = maker_of(neighbour, &[])?;
+                list.insert(
+                    at + usize::from(index > 0),
+                    copy_of(&held[at], neighbour, &after[index]),
+                );
             }
+            _ => return None,
         }
-    }
-    ways
+        Some(list.into())
+    };
+    align(before, after)
+        .into_iter()
+        .filter_map(changed)
+        .collect()
 }
 
 fn copy_of(model: &Value, neighbour: &Value, new: &Value) -> Value {

@@ -23,12 +23,14 @@ use self::text::TextChange;
 use super::values::{Assignments, child, is_scalar};
 use crate::compare::Difference;
 use crate::object::path::Path;
-use crate::object::{Declared, is_zero, plain_text};
+use crate::object::{Declared, is_zero, items, plain_text};
 
 /// What a key gains by having the value that is declared now.
 const FOR_VALUE: i32 = 5;
 /// What a key loses if no file of the chart spells it out.
 const FOR_BEING_MADE_UP: i32 = 3;
+/// What a key loses if it is only a part of what was removed.
+const FOR_BEING_IN_REMOVED: i32 = 10;
 
 struct Guesser<'a> {
     chart: &'a ChartValues<'a>,
@@ -130,7 +132,7 @@ impl<'a> Guesser<'a> {
     }
 
     /// Keys that are named like one of the `levels`, or that have a part of its content.
-    fn by_structure(&mut self, levels: &[FieldChange], bonus: i32) {
+    fn by_structure(&mut self, levels: &[FieldChange], mut bonus: i32) {
         let chart = self.chart;
         for level in levels.iter().filter(|level| level.before != level.after) {
             for place in &chart.places {
@@ -143,6 +145,9 @@ impl<'a> Guesser<'a> {
             for place in self.made_up_places(&names.map(|name| vec![(*name).to_owned()]).collect())
             {
                 self.try_place(&place, level, bonus - FOR_BEING_MADE_UP);
+            }
+            if level.after.is_null() && !level.is_shared {
+                bonus -= FOR_BEING_IN_REMOVED;
             }
         }
     }
@@ -177,8 +182,11 @@ impl<'a> Guesser<'a> {
             self.add(place, bonus, new);
         }
         if before.is_array() {
+            let is_own_shape = !items(place.value)
+                .iter()
+                .any(|item| items(before).contains(item));
             for new in graft::by_analogy(place.value, before, after) {
-                self.add(place, bonus - 1, new);
+                self.add(place, bonus + if is_own_shape { 1 } else { -1 }, new);
             }
         }
         // A key that displaces a preset, or what it would inherit, must repeat the rest of that.
