@@ -1,6 +1,7 @@
 //! One adoption from start to end. It changes nothing in the cluster.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::adopter::{Adopter, add_secrets};
 use super::effects::{Effects, metadata_key};
@@ -12,7 +13,7 @@ use crate::check::{Checked, Detail, Revision, Session};
 use crate::compare::Difference;
 use crate::helm::{Flag, Helm};
 use crate::model::{
-    Action, Adoption, ChartChange, Code, Decision, Error, ManifestChange, Outcome, Warning,
+    Action, Adoption, ChartChange, Code, Decision, Error, ManifestChange, Origin, Outcome, Warning,
 };
 use crate::object::secrets::SecretValues;
 use crate::triage::Item;
@@ -92,9 +93,13 @@ async fn adopt_goals(
 ) -> Result<(Vec<Result<(), Error>>, Vec<Warning>), Error> {
     let meta = checked.revision.as_ref();
     let meta = meta.ok_or_else(|| Error::new(Code::Usage, "only a release has values"))?;
-    let stored = Revision::load(session, meta, Detail::WithChart).await?;
+    let mut stored = Revision::load(session, meta, Detail::WithChart).await?;
     let secrets = &mut adopted.secrets;
     let mut renderer = Renderer::new(session, helm, &stored).await?;
+    // A lasting hook is compared like the manifest, as the renderer gives it.
+    for object in &mut stored.desired.objects {
+        Arc::make_mut(object).origin = Origin::Manifest;
+    }
     let baseline = renderer.baseline(&stored, secrets).await.map_err(|error| {
         // Without a rendering nothing tells which values go into a Secret, and Helm may quote any.
         secrets.extend(given_values(&helm.flags));
