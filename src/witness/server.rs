@@ -95,9 +95,11 @@ impl Endpoint {
             self.witness.note_lost_review();
             return Err(StatusCode::SERVICE_UNAVAILABLE);
         };
-        let body = timeout(READ_TIMEOUT, request.into_body().collect()).await;
-        let body = body.ok().and_then(Result::ok);
-        let body = body.ok_or(StatusCode::REQUEST_TIMEOUT)?.to_bytes();
+        let Ok(Ok(body)) = timeout(READ_TIMEOUT, request.into_body().collect()).await else {
+            self.witness.note_lost_review();
+            return Err(StatusCode::REQUEST_TIMEOUT);
+        };
+        let body = body.to_bytes();
         let review = Review::parse(&body).ok_or(StatusCode::BAD_REQUEST)?;
         let write = review.write();
         let warning = write.and_then(|write| self.witness.review(&write, Instant::now()));
