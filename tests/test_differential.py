@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from support.app import PERSON, App, Report
+from support.app import PERSON, App, Report, by_name
 from support.resources import autoscaler, config_map, deployment, job, merged, secret, widget
 from support.sandbox import SKIP_SCHEMAS
 
@@ -290,13 +290,12 @@ def untruths(preview, before, after, old, new):
         if after[field.owner] is None:
             continue
         edit = field.among(entries(preview, field.owner, "changes")) or {}
-        warnings = [text for text in preview.json["warnings"] if f" of {field.owner} (" in text]
-        named = [{"path": text.split(" of ")[0].split()[-1]} for text in warnings]
+        lost = by_name(preview.preview["overwritten"]).get(field.owner, {}).get("changes", [])
         if body is None or edit.get("fate") in ("reverted", "overwritten"):
             expected = (new or old).declares(field)
         elif edit or field.among(entries(preview, field.owner, "excused")):
             expected = field.get(body)
-        elif field.among(named) or field.among(changes.get(field.owner, {}).get("changes", [])):
+        elif field.among(lost) or field.among(changes.get(field.owner, {}).get("changes", [])):
             expected = (new or old).declares(field)
         else:
             expected = field.get(body)

@@ -5,7 +5,7 @@ from base64 import b64decode
 
 import pytest
 
-from support.app import App, files_in
+from support.app import App, by_name, files_in
 from support.helm_spy import HelmSpy
 from support.resources import autoscaler, config_map, deployment, in_container, merged, secret
 from support.sandbox import SKIP_SCHEMAS
@@ -306,3 +306,20 @@ def test_atomic_rollback_spares_a_carried_key_of_another_manager(app, each_helm)
     app.declare(merged(config_map(), {"data": None}), {**sealed, "data": {"mode": "other"}})
     app.upgrade("--atomic", "--overwrite-excused", code=1)
     assert app.get(SETTINGS)["data"] == {"mode": "safe", "added": "by the operator"}
+
+
+def test_preview_shows_what_becomes_of_each_excused_value(app):
+    scaled = merged(deployment(), {"spec": {"replicas": 2}})
+    app.install(deployment(), autoscaler(), config_map())
+    scale_as_the_autoscaler(app)
+    app.delete(SETTINGS)
+    app.accept()
+
+    app.declare(scaled, autoscaler(), config_map(mode="needed"))
+    overwritten = by_name(app.diff().preview["overwritten"])
+    (count,) = overwritten[WEB]["changes"]
+    assert (count["before"], count["after"], overwritten[SETTINGS]["type"]) == (3, 2, "added")
+
+    report = app.diff("--keep-excused")
+    (count,) = report.chart_changes[WEB]["changes"]
+    assert (count["kept"], report.preview["overwritten"]) == (True, [])

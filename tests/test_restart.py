@@ -98,7 +98,8 @@ def test_upgrade_names_the_readers_and_with_the_flag_rolls_them(app, flags):
     assert WEB in warning
     assert rolled(app) == set()
 
-    app.edit(SETTINGS, DEBUG)
+    # The added key is left to a repair ahead of Helm.
+    app.edit(SETTINGS, merged(DEBUG, {"data": {"added": "by hand"}}))
     assert app.diff("--restart", *flags)[WEB]["restarted"] is True
     assert app.upgrade("--restart", *flags)[WEB]["restarted"] is True
     assert rolled(app) == {WEB}

@@ -149,6 +149,7 @@ fn object_changes(
             body,
             is_kept: false,
             random: Vec::new(),
+            kept_fields: Vec::new(),
             refusal: None,
         })
     };

@@ -16,6 +16,8 @@ pub struct Preview {
     pub rollback_to: Option<u64>,
     pub values: Vec<ValueChange>,
     pub objects: Vec<ObjectPreview>,
+    /// What is excused and does not stay, from the live object to the one afterwards.
+    pub overwritten: Vec<ChartChange>,
     /// The hooks that differ, whether or not they would run.
     pub hooks: Vec<ObjectPreview>,
     /// Which of these are for `helm test`.
@@ -46,6 +48,8 @@ pub struct ObjectPreview {
     pub is_kept: bool,
     /// The changed fields that get another value in each rendering.
     pub random: Vec<Path>,
+    /// The changed fields that keep their live value all the same.
+    pub kept_fields: Vec<Path>,
     /// What the server said to a dry run of the change.
     pub refusal: Option<Error>,
 }

@@ -42,10 +42,12 @@ pub async fn restart_readers(context: &RepairContext<'_>, objects: &mut [ObjectR
         return;
     }
     for object in objects {
+        let live = object.status.live();
+        let has_note = live.is_some_and(|live| annotation(&live.body, RESTART_DUE).is_some());
         let is_finished = |config: &Repaired| {
             config.id == *object.id()
                 && !config.is_unfinished
-                && (config.earlier.is_some() || context.due_restarts.has_readers(&config.id))
+                && (has_note || context.due_restarts.has_readers(&config.id))
         };
         if repaired.iter().any(is_finished) {
             remove_note(context, object).await;
@@ -104,7 +106,7 @@ async fn restart_or_warn(
     };
     let live = comparison.live.clone();
     let advice = if !context.options.restarts {
-        "run `kubectl rollout restart`, or repair with `fix --restart` next time"
+        "run `kubectl rollout restart`, or give --restart next time"
     } else if live.hold().is_some() {
         "it is held, and so is not restarted"
     } else if !pod_template::rolls(workload.id(), &live.body) {

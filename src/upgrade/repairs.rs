@@ -8,7 +8,7 @@ use super::plan::{PlannedAction, UpgradePlan};
 use crate::check::{Checker, Revision};
 use crate::helm::RevisionMeta;
 use crate::model::{
-    Action, Code, Confirmation, Decision, Error, Fate, ObjectResult, ObjectStatus, Outcome, State,
+    Action, Code, Confirmation, Decision, Error, ObjectResult, ObjectStatus, Outcome, State,
 };
 use crate::repair::{DriftSelection, Repairer, repair_release};
 use crate::transition::{Field, FieldStatus, InChart, Keeping, Request, Transition};
@@ -141,7 +141,7 @@ fn drift_to_repair_first(transition: &Transition, object: &ObjectResult) -> Opti
 }
 
 /// After an upgrade to other values or another chart: rolls the workloads among `objects` that
-/// read a ConfigMap or a Secret whose drift is gone, or warns. Those that the upgrade rolls anyway
+/// read a ConfigMap or a Secret whose edit is gone, or warns. Those that the upgrade rolls anyway
 /// are spared.
 pub async fn restart_readers(
     upgrade: &Upgrade<'_>,
@@ -155,9 +155,10 @@ pub async fn restart_readers(
         if transition.chart_changes_pods || transition.request == Request::Delete {
             return None;
         }
-        let ended = transition.fields.iter().filter(|field| {
-            field.is_drift() && matches!(field.fate, Fate::Reverted | Fate::Overwritten(_))
-        });
+        let ended = transition
+            .fields
+            .iter()
+            .filter(|field| !field.fate.stays() && !field.comes_back());
         // A repair ahead of the rendering has ended its drift before the transition was made.
         let found = transition.found.as_ref()?;
         let was_missing = matches!(found.status, ObjectStatus::Missing)

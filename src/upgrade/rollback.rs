@@ -13,6 +13,7 @@ use crate::compare::Difference;
 use crate::helm::{HelmFlags, RevisionMeta};
 use crate::model::{Cause, Code, Error, Fate, ObjectResult, ObjectStatus, Preview, ReleaseResult};
 use crate::object::manager::Role;
+use crate::transition::Transition;
 
 /// As for Helm, revision 0 is the one before the newest.
 pub async fn preview_rollback(
@@ -44,6 +45,13 @@ pub async fn preview_rollback(
             .into_iter()
             .chain(plan.warnings_of(&plan.transitions, true)),
     );
+    for Transition { id, .. } in plan::losses(&observed, &plan.transitions)
+        .into_iter()
+        .filter(|one| one.id.is_secret())
+    {
+        let text = format!("{id} would lose a value that no revision holds, and Helm saves none");
+        notes.warnings.push(text.into());
+    }
     plan.causes = causes(&observed, &plan, &preview);
     if plan.causes.is_empty() {
         preview.hooks_to_run.clear();

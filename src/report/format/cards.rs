@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::values::{self, Line, Sides};
+use crate::model::Action;
 use crate::object::text::{count, printable};
 use crate::report::view::types::{
     ChangeType, ChartChange, CommonChange, Fate, FieldChange, Object, ObjectRef, Release, Report,
@@ -59,7 +60,7 @@ pub fn of_drift(report: &Report, release: &Release, object: &Object) -> Card {
     }
 }
 
-/// The values, the objects, the hooks, and last what many of them have in common.
+/// What is excused and does not stay, the values, the objects, the hooks, and last what many of them have in common.
 pub fn of_chart(report: &Report, release: &Release) -> Vec<Card> {
     let author = if release.rollback_to().is_some() {
         "the rollback"
@@ -75,6 +76,13 @@ pub fn of_chart(report: &Report, release: &Release) -> Vec<Card> {
     };
     let mut cards = Vec::new();
     let preview = release.preview.as_ref();
+    for object in preview.iter().flat_map(|preview| &preview.overwritten) {
+        let deed = match object.r#type {
+            ChangeType::Added => values::deed(Action::Created, report.dry_run),
+            _ => values::deed(Fate::Overwritten, report.dry_run),
+        };
+        cards.push(of_object(release, object, format!("excused, but {deed}")));
+    }
     if let Some(preview) = preview.filter(|preview| !preview.values.is_empty()) {
         cards.push(Card {
             title: "Values".to_owned(),
@@ -183,6 +191,8 @@ pub fn field(id: Option<&ObjectRef>, change: &FieldChange) -> Field {
         path: change.path.clone(),
         note: if change.random {
             "each rendering gives another value"
+        } else if change.kept {
+            "the live value is kept all the same"
         } else {
             ""
         }

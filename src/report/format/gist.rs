@@ -1,5 +1,7 @@
 //! What matters most in a preview, in a few lines with which each format opens.
 
+use std::collections::BTreeSet;
+
 use crate::model::{Action, ReleaseAction};
 use crate::object::text::count;
 use crate::report::view::types::{
@@ -43,6 +45,9 @@ pub fn facts(release: &Release) -> Vec<(&'static str, String)> {
     };
     let all = release.chart_changes.iter().chain(&preview.hook_changes);
     let refused = all.filter(|object| object.refusal.is_some());
+    let edited = release.objects.iter().filter(|object| loses_edit(object));
+    let excused = preview.overwritten.iter().map(|object| &object.id);
+    let losing: BTreeSet<_> = edited.map(|object| &object.id).chain(excused).collect();
     let hidden = match release.hidden_changes {
         0 => String::new(),
         number => format!("{}, by --hide", count(number, "change")),
@@ -58,7 +63,7 @@ pub fn facts(release: &Release) -> Vec<(&'static str, String)> {
             "To recreate",
             live(|object| object.action == Some(Action::Recreated)),
         ),
-        ("Edits to lose", live(loses_edit)),
+        ("Edits to lose", titles(release, losing.into_iter())),
         ("Pods to roll", titles(release, preview.rollouts.iter())),
         ("Hooks to run", listed_hooks(&preview.hooks)),
         ("Chart", moved(&preview.chart)),

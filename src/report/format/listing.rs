@@ -187,6 +187,7 @@ fn field(entry: &TimelineEntry, change: &TimelineChange) -> Field {
         after: change.after.clone(),
         masked: change.masked,
         random: false,
+        kept: false,
         common: false,
     };
     Field {

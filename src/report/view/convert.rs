@@ -12,8 +12,8 @@ use super::types::{
 use crate::model::{
     self, Action, Code, Confirmation, ObjectResult, ObjectStatus, Outcome, ReleaseResult, State,
 };
-use crate::object::Declared;
 use crate::object::text::count;
+use crate::object::{Declared, Identity};
 use crate::verdict::{Excuse, Finding};
 
 pub struct Converter<'a> {
@@ -25,6 +25,14 @@ pub struct Converter<'a> {
 impl Converter<'_> {
     fn preview(&self) -> Option<&model::Preview> {
         self.result.upgrade.as_ref()?.preview.as_ref()
+    }
+
+    fn is_created_again(&self, id: &Identity) -> bool {
+        let mut overwritten = self
+            .preview()
+            .into_iter()
+            .flat_map(|preview| &preview.overwritten);
+        overwritten.any(|object| object.id == *id)
     }
 
     pub fn release(&self) -> Release {
@@ -151,7 +159,9 @@ impl Converter<'_> {
                     })
                     .map(|(difference, excuse)| excused(Some(difference.path.to_string()), excuse))
                     .collect(),
-                ObjectStatus::Excused(excuse, _) => vec![excused(None, excuse)],
+                ObjectStatus::Excused(excuse, _) if !self.is_created_again(id) => {
+                    vec![excused(None, excuse)]
+                }
                 _ => Vec::new(),
             },
         }

@@ -40,6 +40,11 @@ pub fn preview(mask: &Mask<'_>, preview: &model::Preview) -> (Vec<ChartChange>, 
             .iter()
             .map(|change| value(mask, change))
             .collect(),
+        overwritten: preview
+            .overwritten
+            .iter()
+            .map(|change| chart_change(mask, change, &[]))
+            .collect(),
         hook_changes,
         hooks: preview.hooks_to_run.iter().map(hook).collect(),
         rollouts,
@@ -62,6 +67,7 @@ pub fn chart_change(
             after: sides.new,
             masked: sides.is_masked,
             random: random.contains(&difference.path),
+            kept: false,
             common: false,
         }
     };
@@ -84,12 +90,18 @@ pub fn chart_change(
 
 fn object(mask: &Mask<'_>, object: &ObjectPreview) -> ChartChange {
     let id = &object.change.id;
-    ChartChange {
+    let mut change = ChartChange {
         body: object.body.as_ref().and_then(|body| mask.body(id, body)),
         kept: object.is_kept,
         refusal: object.refusal.as_ref().map(|error| mask.refusal(error, id)),
         ..chart_change(mask, &object.change, &object.random)
+    };
+    if let ManifestChange::Changed(differences) = &object.change.change {
+        for (field, difference) in change.changes.iter_mut().zip(differences) {
+            field.kept = object.kept_fields.contains(&difference.path);
+        }
     }
+    change
 }
 
 pub fn value(mask: &Mask<'_>, change: &ValueChange) -> FieldChange {
@@ -117,6 +129,7 @@ pub fn value(mask: &Mask<'_>, change: &ValueChange) -> FieldChange {
         after,
         masked,
         random: false,
+        kept: false,
         common: false,
     }
 }
@@ -128,7 +141,7 @@ fn gather_common<'a>(objects: impl Iterator<Item = &'a mut ChartChange>) -> Vec<
         // Two hidden values look the same, and need not be.
         for change in changes
             .iter_mut()
-            .filter(|change| !change.masked && !change.random)
+            .filter(|change| !change.masked && !change.random && !change.kept)
         {
             let key = json!([change.path, change.before, change.after]).to_string();
             alike.entry(key).or_default().push((&*id, change));

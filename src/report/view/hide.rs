@@ -39,6 +39,7 @@ pub fn hide(result: &mut ReleaseResult, what: &Hidden<'_>) -> usize {
     let is_about_manifest = |cause: &Cause| matches!(cause, Cause::Chart | Cause::Values);
     let has_other_cause = result.state != State::InSync
         || upgrade.action == ReleaseAction::Installed
+        || !preview.overwritten.is_empty()
         || upgrade.failure.is_some()
         || result.reason.is_some()
         || !upgrade.causes.iter().all(is_about_manifest);

@@ -286,6 +286,9 @@ pub struct FieldChange {
     /// Each rendering gives it another value.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub random: bool,
+    /// The chart changes it, but the field keeps its live value.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub kept: bool,
     /// Many objects have this change, and the preview's `common_changes` has it once.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub common: bool,
@@ -301,6 +304,9 @@ pub struct Preview {
     pub rollback_to: Option<u64>,
     /// The changes of the user's values. A value that may be secret is hidden.
     pub values: Vec<FieldChange>,
+    /// The excused values that do not stay: `before` is live, and `after` is what the field gets.
+    /// An object whose absence is excused, and which is created again, is `added`.
+    pub overwritten: Vec<ChartChange>,
     /// The hooks that differ.
     pub hook_changes: Vec<ChartChange>,
     /// The hooks that Helm runs, in order.

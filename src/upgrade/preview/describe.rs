@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::trials::Answers;
-use super::{manifest, values};
+use super::{excused, manifest, values};
 use crate::check::{Revision, Session};
 use crate::helm::{HelmFlags, Record};
 use crate::model::{
@@ -70,6 +70,12 @@ impl Description<'_> {
         add_refusals(&mut preview.objects, answers.refusals);
         add_refusals(&mut preview.hooks, answers.refusals_of_hooks);
         if self.runs_helm {
+            let transitions = &self.plan.transitions;
+            preview.overwritten = transitions
+                .iter()
+                .filter_map(excused::overwritten)
+                .collect();
+            excused::mark_kept_fields(&mut preview.objects, transitions);
             answers
                 .warnings
                 .extend(self.objects_that_become_hooks(&new.record));
@@ -163,6 +169,7 @@ fn add_refusals(objects: &mut Vec<ObjectPreview>, mut refusals: BTreeMap<Identit
         body: None,
         is_kept: false,
         random: Vec::new(),
+        kept_fields: Vec::new(),
         refusal: Some(refusal),
     }));
 }

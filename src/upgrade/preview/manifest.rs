@@ -58,6 +58,7 @@ pub fn changes(
             body,
             is_kept: false,
             random,
+            kept_fields: Vec::new(),
             refusal: None,
         }
     };

@@ -2,6 +2,7 @@
 //! Ansible's diff mode all come here.
 
 mod describe;
+mod excused;
 mod manifest;
 mod steps;
 mod takeover;

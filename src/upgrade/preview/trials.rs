@@ -199,7 +199,7 @@ impl Answers {
                 let refusal = error.with_hint("Helm needs --force-conflicts to overwrite it");
                 self.refusals.entry(id.clone()).or_insert(refusal);
                 if plan.action == PlannedAction::RollBack {
-                    let text = format!("`helm rollback` needs --force-conflicts to write {id}");
+                    let text = "`helm rollback` needs --force-conflicts, since other field managers own what it changes";
                     self.warnings.push(Warning::new("conflicts", text));
                 }
             }
