@@ -1,4 +1,4 @@
-//! The content of a journal. It is a stored format, which `docs/reference/versions.md` describes.
+//! The content of a journal. It is a stored format: see `docs/development/stored-formats.md`.
 //!
 //! A later version may add keys, which this one keeps when it writes. A key that narrows what an
 //! entry accepts needs a new `version`, since this one would accept too much.

@@ -1,5 +1,5 @@
-//! The history of what helm-drift has done to a release. It is a stored format, which
-//! `docs/reference/versions.md` describes, and has an object of its own so that no check downloads it.
+//! The history of what helm-drift has done to a release. It has an object of its own, so that no
+//! check downloads it, and is a stored format: see `docs/development/stored-formats.md`.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
