@@ -14,6 +14,8 @@ use crate::object::text::count;
 
 /// How many names an error lists.
 const MAX_NAMED: usize = 8;
+const ARGO_CD: &str = "for Argo CD, which stores no release, see docs/guides/argo-cd.md";
+
 /// A word that is no release may be one of these, mistyped.
 const COMMANDS: &[&str] = &[
     "check",
@@ -136,7 +138,9 @@ impl Selection {
             Code::NoRelease,
             format!("no release{matching} in {}", self.place(session)),
         )
-        .with_hint(format_args!("{wider}give --allow-empty if that is fine"))
+        .with_hint(format_args!(
+            "{wider}give --allow-empty if that is fine; {ARGO_CD}"
+        ))
     }
 
     pub fn uninstalled(&self, session: &Session<'_>, name: &str) -> Error {
@@ -164,9 +168,9 @@ impl Selection {
             return error.with_hint("`helm list -A` shows those that there are");
         }
         match release_names(session).await.unwrap_or_default().as_slice() {
-            [] => error.with_hint(
-                "name its namespace with -n or search all with -A, and set HELM_DRIVER as for Helm",
-            ),
+            [] => error.with_hint(format_args!(
+                "name its namespace with -n or search all with -A, and set HELM_DRIVER as for Helm; {ARGO_CD}"
+            )),
             others => error.with_hint(format_args!(
                 "it has {}, and -n names another namespace",
                 listed(others)
