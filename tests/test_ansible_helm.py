@@ -214,9 +214,9 @@ def test_an_upgrade_can_overwrite_what_is_excused_restart_and_apply_crds(ansible
     app.edit("ConfigMap/settings", {"data": {"mode": "edited"}})
     options = {f"drift_{name}": True for name in ("overwrite_excused", "restart", "crds")}
     ignore = ["ConfigMap/settings:data.mode"]
-    task = ansible.helm(drift_ignore=ignore, values={"size": "big"}, **options)
+    task = ansible.helm(drift_ignore=ignore, values={"size": "big"}, drift_history=False, **options)
     (result,) = ansible.play(task).results
-    assert {"--restart", "--crds"} <= set(result["command"].split())
+    assert {"--restart", "--crds", "--no-history"} <= set(result["command"].split())
     assert app.get("ConfigMap/settings")["data"] == {"mode": "fast", "size": "big"}
 
 

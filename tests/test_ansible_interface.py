@@ -75,6 +75,7 @@ drift_recreate: {type: bool, default: false}
 drift_prune_secrets: {type: bool, default: false}
 drift_backup: {type: bool, default: true}
 drift_backup_dir: {type: path}
+drift_history: {type: bool, default: true}
 """
 HELM_ONLY = """
 on_drift: {type: str, default: upgrade, choices: [repair, report, upgrade]}

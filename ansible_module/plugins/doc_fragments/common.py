@@ -99,6 +99,10 @@ options:
   drift_backup_dir:
     description: A folder on the managed host in which each object is saved before it is repaired.
     type: path
+  drift_history:
+    description: Note each repair and upgrade in the release's history, in the cluster.
+    type: bool
+    default: true
 attributes:
   check_mode:
     description: Asks the API server what would change, and changes nothing in the cluster.

@@ -77,6 +77,7 @@ class HelmDrift:
             "--dry-run": self._task.check_mode,
             "--recreate": options["drift_recreate"],
             "--prune-secrets": options["drift_prune_secrets"],
+            "--no-history": options["drift_history"] is False,
             "--no-backup": options["drift_backup"] is False,
             f"--backup-dir={options['drift_backup_dir']}": options["drift_backup_dir"],
         }

@@ -37,6 +37,7 @@ _SHARED = {
     "drift_prune_secrets": _switch(),
     "drift_backup": _option("bool", default=True),
     "drift_backup_dir": _option("path"),
+    "drift_history": _option("bool", default=True),
 }
 
 HELM_MODULE: dict[str, Any] = {
