@@ -20,7 +20,7 @@ Memory is the peak of the largest process. The baseline is `helm get manifest | 
 --server-side`. For `upgrade` it is `helm upgrade --install`, for `diff` it is `helm upgrade
 --dry-run=server`, and for `clusters` it is helm-drift on one cluster. For `rules` it is
 helm-drift without the rules. For `hundred`, `thousand` and `journals` it is `helm list` and
-`kubectl get`, which compare nothing."""
+`kubectl get`, which compare nothing. For `helmfile` it is `helmfile diff` through the stand-in."""
 
 
 def render(rows: Iterable[tuple[str, Contest, Outcome]]) -> str:

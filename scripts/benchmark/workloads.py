@@ -146,7 +146,7 @@ def helmfile(lab: Lab) -> Contest:
             {"name": name, "namespace": name, "chart": str(CHART), "values": [asdict(SMALL)]}
         )
     path = lab.folder / "helmfile.yaml"
-    path.write_text(json.dumps({"releases": releases}))
+    path.write_text(f"releases: {json.dumps(releases)}\n")
     stand_in = lab.folder / "helm-drift-helm"
     stand_in.symlink_to(lab.binary)
     with_helmfile = ["bash", "-c", 'PATH=$0:$PATH exec "$@"', str(tools("helmfile"))]

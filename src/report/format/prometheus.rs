@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use jiff::Timestamp;
 
-use crate::model::{Code, State};
+use crate::model::{Code, ReleaseAction, State};
 use crate::object::group_of;
 use crate::object::text::printable;
 use crate::report::view::event::Counters;
@@ -95,10 +95,10 @@ const PER_RELEASE: &[PerRelease] = &[
 pub fn render(report: &Report, now: Timestamp) -> String {
     let rows: Vec<_> = report.releases.iter().map(Row::new).collect();
     let mut text = gauges(&rows, report.failed, report.in_sync, now);
-    let previewed = report
-        .releases
-        .iter()
-        .filter(|release| report.dry_run && release.preview.is_some());
+    let previewed = report.releases.iter().filter(|release| {
+        report.dry_run
+            && (release.preview.is_some() || release.action == Some(ReleaseAction::Uninstalled))
+    });
     gauge(
         &mut text,
         "release_differs",
