@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use crate::compare::{Additions, compare};
 use crate::helm::{Details, Record};
+use crate::journal::{HistoryLog, Journal, Stored};
 use crate::manifest::{self, ManifestError, encoding};
 use crate::object::labels::LabelSelector;
 use crate::object::path::{Item, Path, Step};
@@ -22,6 +23,7 @@ use crate::object::quantity::Quantity;
 use crate::object::schema::builtin;
 use crate::object::{ReleaseId, base64};
 use crate::rules::{Rules, Scope};
+use crate::witness::Review;
 
 /// Checks that the two YAML parsers agree, that errors name an existing line, that UTF-16 decodes
 /// to the same text, and that each value parses the same as JSON and as flow YAML.
@@ -254,4 +256,98 @@ pub fn release(bytes: &[u8]) {
         .expect("memory can be read");
     assert_eq!(decode_packed(&packed), plain);
     assert!(decode_packed(&packed[..packed.len() - 1 - bytes.len() % 16]).is_err());
+}
+
+/// Checks that no journal or history causes a panic, and that one which was read is read the same
+/// once it is written again.
+pub fn journal(bytes: &[u8]) {
+    fn read_twice<T: Stored>(bytes: &[u8]) -> Option<T> {
+        let first = T::read(bytes).ok()?;
+        let written = serde_json::to_vec(&first).expect("what was read can be written");
+        assert!(T::read(&written).is_ok_and(|second| second == first));
+        Some(first)
+    }
+    if let Some(mut journal) = read_twice::<Journal>(bytes) {
+        let count = journal.accepted.len();
+        journal.accept(journal.accepted.clone());
+        assert_eq!(journal.accepted.len(), count);
+        drop(journal.into_rules(None));
+    }
+    if let Some(mut history) = read_twice::<HistoryLog>(bytes) {
+        history
+            .entries()
+            .iter()
+            .for_each(|entry| history.append(entry));
+    }
+}
+
+/// Checks that no admission request causes a panic, and that each is allowed under its own UID.
+pub fn review(bytes: &[u8]) {
+    let Some(review) = Review::parse(bytes) else {
+        return;
+    };
+    let warning = review
+        .write()
+        .map(|write| format!("{} by {}", write.id, write.user));
+    let answer: Value = serde_json::from_str(&review.allow(warning)).expect("the answer is JSON");
+    assert_eq!(answer["response"]["allowed"], true);
+    if let Ok(request) = serde_json::from_slice::<Value>(bytes)
+        && let Some(uid) = request.pointer("/request/uid")
+    {
+        assert_eq!(answer["response"]["uid"], *uid);
+    }
+}
+
+/// Checks that a values file which is edited to hold other values then reads as those, and that a
+/// second edit changes nothing. A line `===` stands between the file and the values.
+pub fn values(text: &str) {
+    let only_value = |text: &str| match manifest::parse_values(text).ok()?.as_slice() {
+        [value] if value.is_object() => Some(value.clone()),
+        _ => None,
+    };
+    // The editor is given one document, with plain line ends.
+    let Some((file, wanted)) = text.split_once("===\n").filter(|_| !text.contains('\r')) else {
+        return;
+    };
+    if let (Some(_), Some(wanted)) = (only_value(file), only_value(wanted))
+        && let Ok(edited) = manifest::rewrite(file, &wanted, str::to_owned)
+    {
+        assert_eq!(only_value(&edited).as_ref(), Some(&wanted), "{edited}");
+        let again = manifest::rewrite(&edited, &wanted, str::to_owned);
+        assert!(again.is_ok_and(|again| again == edited), "{edited}");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_seed_passes() {
+        fn text(bytes: &[u8]) -> &str {
+            str::from_utf8(bytes).unwrap()
+        }
+        let seeds = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seeds"));
+        for seed in seeds.min_depth(2).into_iter().map(Result::unwrap) {
+            let bytes = std::fs::read(seed.path()).unwrap();
+            match seed
+                .path()
+                .parent()
+                .unwrap()
+                .file_name()
+                .unwrap()
+                .to_str()
+                .unwrap()
+            {
+                "journal" => super::journal(&bytes),
+                "manifest" => super::manifest(&bytes),
+                "path" => super::path(text(&bytes)),
+                "quantity" => super::quantity(text(&bytes)),
+                "release" => super::release(&bytes),
+                "review" => super::review(&bytes),
+                "rules" => super::rules(text(&bytes)),
+                "selector" => super::selector(text(&bytes)),
+                "values" => super::values(text(&bytes)),
+                other => panic!("no target {other}"),
+            }
+        }
+    }
 }

@@ -12,6 +12,8 @@ pub use self::format::{Entry, Journal, Subject};
 pub use self::history::{Deed, DriftKind, HistoryEntry, HistoryLog, RecordedChange};
 pub use self::recording::{Draft, Recorder, Target};
 pub use self::store::{read, update};
+#[cfg(feature = "fuzzing")]
+pub use self::stored::Stored;
 pub use crate::verdict::witnessed::{Operation, WitnessedEdit};
 
 #[cfg(test)]

@@ -19,6 +19,8 @@ pub use self::catalog::{KnownRelease, ReleaseName, Reverting};
 pub use self::certificate::CertificateFiles;
 pub use self::claims::{Successor, version_hash};
 pub use self::doubts::Doubt;
+#[cfg(feature = "fuzzing")]
+pub use self::review::Review;
 pub use self::server::serve;
 pub use self::state::Witness;
 
