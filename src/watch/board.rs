@@ -9,8 +9,8 @@ use serde_json::json;
 use crate::helm::RevisionMeta;
 use crate::model::{Code, Error, State};
 use crate::object::hash;
-use crate::report::overview::{ClusterName, Outage, Overview, WatchedRelease};
-use crate::report::{Counters, Event, EventKind, Object, Release};
+use crate::report::overview::{Overview, WatchedRelease};
+use crate::report::{ClusterName, Counters, Event, EventKind, Object, Outage, Release};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReleaseKey {
@@ -313,17 +313,19 @@ impl Board {
 
     fn announce_cluster(&mut self, index: usize) {
         let ClusterEntry { name, outage, .. } = &self.clusters[index];
-        let kind = if outage.is_some() {
-            EventKind::Unknown
-        } else {
-            EventKind::Resolved
-        };
-        self.add_event(index, kind, name.to_entry(outage.as_ref()));
+        let reason = outage.as_ref().map(Into::into);
+        self.push_event(
+            index,
+            Event::about_cluster(name.clone(), reason, Timestamp::now()),
+        );
     }
 
     fn add_event(&mut self, cluster: usize, kind: EventKind, release: Release) {
-        *self.counters.events.entry(kind).or_default() += 1;
-        let event = Event::about(kind, release, Timestamp::now());
+        self.push_event(cluster, Event::about(kind, release, Timestamp::now()));
+    }
+
+    fn push_event(&mut self, cluster: usize, event: Event) {
+        *self.counters.events.entry(event.kind).or_default() += 1;
         self.events.push((Some(cluster), event));
     }
 }
@@ -332,7 +334,7 @@ impl ClusterEntry {
     fn outage(&self) -> Option<Outage> {
         Some(Outage {
             cluster: self.name.clone(),
-            error: self.outage.clone()?,
+            reason: self.outage.as_ref()?.into(),
         })
     }
 }

@@ -36,7 +36,7 @@ pub async fn record_all(
 
 /// The namespace and the Event. `None` for an event about a whole cluster.
 fn to_kubernetes(event: &Event, driver: Driver) -> Option<(&str, Value)> {
-    let release = event.release.as_ref()?;
+    let release = event.release()?;
     let (name, namespace) = release
         .name
         .as_ref()

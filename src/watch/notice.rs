@@ -60,10 +60,7 @@ impl Notice {
         let mut line = format!("helm-drift: {}", format.inert(text));
         line.truncate(line.floor_char_boundary(format.max_text_bytes() / 2));
         Self {
-            subject: event
-                .release
-                .map(|release| release.title())
-                .unwrap_or_default(),
+            subject: event.title(),
             line,
             json,
         }
@@ -72,7 +69,10 @@ impl Notice {
 
 /// Such as `; data.mode: "safe" → "fast"`, for each change that is not hidden.
 fn values(event: &Event) -> impl Iterator<Item = String> {
-    let objects = event.release.iter().flat_map(|release| &release.objects);
+    let objects = event
+        .release()
+        .into_iter()
+        .flat_map(|release| &release.objects);
     let changes = objects.flat_map(|object| &object.changes);
     changes
         .filter(|change| change.desired.is_some() || change.live.is_some())

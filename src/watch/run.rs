@@ -20,7 +20,7 @@ use super::{kubernetes_events, notify};
 use crate::client::{Cancellation, Client, Target};
 use crate::live::Cluster;
 use crate::model::Error;
-use crate::report::overview::ClusterName;
+use crate::report::ClusterName;
 use crate::report::{Event, Invocation};
 use crate::witness::{self, Doubt, Witness};
 

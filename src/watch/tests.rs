@@ -408,7 +408,7 @@ mod events {
     use super::super::board::{Board, Phase, ReleaseKey};
     use super::super::server::is_loopback;
     use super::*;
-    use crate::report::overview::ClusterName;
+    use crate::report::ClusterName;
     use crate::report::{Event, EventKind};
 
     const NOW: Timestamp = Timestamp::UNIX_EPOCH;

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use crate::model::{Cause, Code, ReleaseAction, State};
 use crate::object::text::printable_lines;
+use crate::report::view::event::Subject;
 use crate::report::view::time::Time;
 use crate::report::view::types::{
-    Adoption, ChartChange, Listing, Object, Preview, Reason, Release, Report,
+    Adoption, ChartChange, ClusterName, Listing, Object, Preview, Reason, Release, Report,
 };
 
 pub fn value(report: &Report) -> Value {
@@ -68,7 +69,7 @@ struct ReportJson<'a> {
     listing: &'a Listing,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 #[schemars(rename = "Release")]
 struct ReleaseJson<'a> {
     /// The name of the kubeconfig's context. Null if there is none, as in a pod.
@@ -125,6 +126,14 @@ struct ReleaseJson<'a> {
 
 impl<'a> From<&'a Report> for ReportJson<'a> {
     fn from(report: &'a Report) -> Self {
+        let outages = report
+            .outages
+            .iter()
+            .map(|outage| ReleaseJson::of_cluster(&outage.cluster, Some(&outage.reason)));
+        let mut releases: Vec<_> = outages
+            .chain(report.releases.iter().map(ReleaseJson::from))
+            .collect();
+        releases.sort_by_key(|release| release.cluster);
         Self {
             schema_version: 1,
             changed: report.changed,
@@ -139,8 +148,29 @@ impl<'a> From<&'a Report> for ReportJson<'a> {
             warnings: &report.warnings,
             file: report.file.as_deref(),
             rules: &report.rules,
-            releases: report.releases.iter().map(ReleaseJson::from).collect(),
+            releases,
             listing: &report.listing,
+        }
+    }
+}
+
+impl<'a> ReleaseJson<'a> {
+    /// The published format gives a cluster's state in an entry without a name.
+    fn of_cluster(cluster: &'a ClusterName, reason: Option<&'a Reason>) -> Self {
+        Self {
+            cluster: cluster.context.as_deref(),
+            state: reason.map_or(State::InSync, |_| State::Unknown),
+            reason,
+            ..Self::default()
+        }
+    }
+}
+
+impl<'a> From<&'a Subject> for ReleaseJson<'a> {
+    fn from(subject: &'a Subject) -> Self {
+        match subject {
+            Subject::Release(release) => Self::from(&**release),
+            Subject::Cluster(cluster, reason) => Self::of_cluster(cluster, reason.as_ref()),
         }
     }
 }
@@ -196,3 +226,4 @@ macro_rules! published_as {
 
 published_as!(Report, ReportJson);
 published_as!(Release, ReleaseJson);
+published_as!(Subject, ReleaseJson);

@@ -23,13 +23,21 @@ pub fn render(report: &Report) -> String {
         .iter()
         .map(|release| (release.title(), cases(report, release)))
         .collect();
-    if report.failed {
-        let run = TestCase {
-            name: "run".into(),
-            outcome: Some(("error", report.msg.clone())),
+    let error = |name: &str, message: &str| {
+        vec![TestCase {
+            name: name.to_owned(),
+            outcome: Some(("error", message.to_owned())),
             details: String::new(),
-        };
-        suites.push(("helm-drift".into(), vec![run]));
+        }]
+    };
+    for outage in &report.outages {
+        suites.push((
+            outage.cluster.title(),
+            error("release", &outage.reason.reason),
+        ));
+    }
+    if report.failed {
+        suites.push(("helm-drift".into(), error("run", &report.msg)));
     }
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     let _ = writeln!(

@@ -116,6 +116,7 @@ fn view(report: &Report, context: &RenderContext<'_>, limits: Limits) -> Value {
         "is_dry_run": report.dry_run && report.subcommand != Subcommand::Diff,
         "is_preview": releases.iter().any(|release| release.preview.is_some() && release.is_notable()),
         "warnings": report.warnings,
+        "outages": report.outages.iter().map(|outage| json!({"title": outage.cluster.title(), "reason": outage.reason.reason})).collect::<Value>(),
         "releases": releases.iter().map(|release| release_view(report, release, limits)).collect::<Value>(),
         "cards": listing::cards(report).map(|card| card_view(card, limits)).collect::<Value>(),
         "suggestions": suggestions.collect::<Value>(),

@@ -10,7 +10,7 @@ use crate::object::group_of;
 use crate::object::text::printable;
 use crate::report::view::event::Counters;
 use crate::report::view::overview::Overview;
-use crate::report::view::types::{Object, Release, Report};
+use crate::report::view::types::{Object, Outage, Release, Report};
 use crate::report::words::word;
 
 type Labels = Vec<(&'static str, String)>;
@@ -92,9 +92,11 @@ const PER_RELEASE: &[PerRelease] = &[
     ),
 ];
 
+const OF_OUTAGE: &[(&str, usize)] = &[("release_unknown", 1), ("release_in_sync", 0)];
+
 pub fn render(report: &Report, now: Timestamp) -> String {
     let rows: Vec<_> = report.releases.iter().map(Row::new).collect();
-    let mut text = gauges(&rows, report.failed, report.in_sync, now);
+    let mut text = gauges(&rows, &report.outages, report.failed, report.in_sync, now);
     let previewed = report.releases.iter().filter(|release| {
         report.dry_run
             && (release.preview.is_some() || release.action == Some(ReleaseAction::Uninstalled))
@@ -111,20 +113,16 @@ pub fn render(report: &Report, now: Timestamp) -> String {
 impl Overview {
     /// A release that Helm is working on is neither in sync nor unknown.
     pub fn gauges(&self, now: Timestamp) -> String {
-        let outages = self
-            .outages
-            .iter()
-            .map(|outage| outage.cluster.to_entry(Some(&outage.error)));
-        let outages: Vec<_> = outages.collect();
         let releases = self.releases.iter().map(|watched| Row {
             unverified: &watched.unverified,
             is_unknown: watched.release.state == State::Unknown && !watched.is_pending,
             drifted_since: watched.drifted_since,
             ..Row::new(&watched.release)
         });
-        let rows: Vec<_> = releases.chain(outages.iter().map(Row::new)).collect();
-        let has_failed = !self.is_ready || rows.iter().any(|row| row.is_unknown);
-        let mut text = gauges(&rows, has_failed, self.is_in_sync(), now);
+        let rows: Vec<_> = releases.collect();
+        let has_failed =
+            !self.is_ready || !self.outages.is_empty() || rows.iter().any(|row| row.is_unknown);
+        let mut text = gauges(&rows, &self.outages, has_failed, self.is_in_sync(), now);
         gauge(
             &mut text,
             "rules_broken",
@@ -135,7 +133,13 @@ impl Overview {
     }
 }
 
-fn gauges(rows: &[Row<'_>], has_failed: bool, is_in_sync: bool, now: Timestamp) -> String {
+fn gauges(
+    rows: &[Row<'_>],
+    outages: &[Outage],
+    has_failed: bool,
+    is_in_sync: bool,
+    now: Timestamp,
+) -> String {
     let mut text = String::new();
     let has_drift = rows.iter().any(|row| row.drifted() > 0);
     for (name, help, value) in [
@@ -160,7 +164,16 @@ fn gauges(rows: &[Row<'_>], has_failed: bool, is_in_sync: bool, now: Timestamp) 
     }
     for (name, help, value) in PER_RELEASE {
         let sample = |row: &Row<'_>| Some((release_labels(row.release), value(row)?));
-        gauge(&mut text, name, help, rows.iter().filter_map(sample));
+        // All the releases of a cluster that cannot be read are one series, without a name.
+        let of_outage = |outage: &Outage| {
+            let (_, value) = OF_OUTAGE.iter().find(|(own, _)| own == name)?;
+            Some((labels(outage.cluster.among_many(), "", ""), *value))
+        };
+        let samples = outages
+            .iter()
+            .filter_map(of_outage)
+            .chain(rows.iter().filter_map(sample));
+        gauge(&mut text, name, help, samples);
     }
     let objects = || {
         rows.iter().flat_map(|row| {
@@ -213,12 +226,15 @@ fn first_end_of_hold(object: &Object) -> Option<usize> {
 }
 
 fn release_labels(release: &Release) -> Labels {
-    let cluster = release
-        .named_cluster()
-        .map(|name| ("cluster", name.to_owned()));
+    let name = release.name.as_deref().unwrap_or_default();
+    labels(release.named_cluster(), &release.namespace, name)
+}
+
+fn labels(cluster: Option<&str>, namespace: &str, release: &str) -> Labels {
+    let cluster = cluster.map(|name| ("cluster", name.to_owned()));
     let own = [
-        ("namespace", release.namespace.clone()),
-        ("release", release.name.clone().unwrap_or_default()),
+        ("namespace", namespace.to_owned()),
+        ("release", release.to_owned()),
     ];
     cluster.into_iter().chain(own).collect()
 }

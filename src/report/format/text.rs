@@ -98,8 +98,7 @@ impl Event {
             _ => NOTABLE,
         };
         let release = self
-            .release
-            .as_ref()
+            .release()
             .filter(|release| release.notable_objects().next().is_some());
         let msg = match (release, self.kind) {
             (Some(release), EventKind::Drifted | EventKind::Repaired) => release.title(),
@@ -168,6 +167,11 @@ impl<'a> TextReport<'a> {
             .releases
             .iter()
             .partition(|release| release.is_notable());
+        for outage in &report.outages {
+            self.screen.heading(0, &outage.cluster.title(), DIM, "");
+            self.reason(2, BAD, &outage.reason);
+            self.screen.blank();
+        }
         for release in &notable {
             self.release(report, release);
         }

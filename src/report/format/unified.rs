@@ -11,6 +11,10 @@ use crate::report::view::types::Report;
 pub fn render(report: &Report) -> String {
     // Tools pass over what comes before the first file.
     let (mut preamble, mut files) = (vec![report.msg.clone()], String::new());
+    let outages = report.outages.iter();
+    preamble.extend(
+        outages.map(|outage| format!("{}: {}", outage.cluster.title(), outage.reason.reason)),
+    );
     for release in report
         .releases
         .iter()

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::convert::Converter;
 use super::hide::{Hidden, hide};
 use super::mask::{Mask, Visibility};
-use super::types::{Goal, Listing, Reason, Release};
+use super::types::{ClusterName, Goal, Listing, Outage, Reason, Release};
 use crate::model::{Error, ReleaseResult, State, Warning};
 use crate::object::ReleaseId;
 use crate::rules::accepting::NewRule;
@@ -21,6 +21,7 @@ pub struct Collector {
     /// The name of the context.
     pub cluster: Option<String>,
     pub releases: Vec<Release>,
+    pub(super) outages: Vec<Outage>,
     /// What went wrong beyond any one object.
     pub(super) failure: Option<Reason>,
     pub(super) helm_exit_code: Option<i32>,
@@ -141,11 +142,13 @@ impl Collector {
         for release in &mut other.releases {
             release.names_cluster = true;
         }
-        let outage = other
-            .failure
-            .take()
-            .map(|why| Release::of_cluster(Some(name.to_owned()), why));
-        other.releases.extend(outage);
+        if let Some(reason) = other.failure.take() {
+            let cluster = ClusterName {
+                context: Some(name.to_owned()),
+                is_one_of_many: true,
+            };
+            self.outages.push(Outage { cluster, reason });
+        }
         self.absorb(name, other);
     }
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use super::types::{Object, Release};
+use super::types::{ClusterName, Object, Reason, Release};
 use crate::model::Code;
 use crate::object::text::{count, one_line, printable};
 use crate::report::words::word;
@@ -27,7 +27,15 @@ pub struct Event {
     /// One line for a person. It has no value of any object.
     pub msg: String,
     /// As in the report. Null for `ready`.
-    pub release: Option<Release>,
+    #[serde(rename = "release")]
+    pub subject: Option<Subject>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Release(Box<Release>),
+    /// With why it cannot be read, unless it can again.
+    Cluster(ClusterName, Option<Reason>),
 }
 
 fn in_milliseconds<S: Serializer>(at: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
@@ -85,22 +93,52 @@ impl Event {
     }
 
     pub fn about(kind: EventKind, release: Release, now: Timestamp) -> Self {
-        Self::new(kind, &message(kind, &release), Some(release), now)
+        let msg = message(kind, &release);
+        Self::new(kind, &msg, Some(Subject::Release(Box::new(release))), now)
     }
 
-    fn new(kind: EventKind, msg: &str, release: Option<Release>, now: Timestamp) -> Self {
+    /// The cluster cannot be read, or without a `reason` it can again.
+    pub fn about_cluster(cluster: ClusterName, reason: Option<Reason>, now: Timestamp) -> Self {
+        let title = cluster.title();
+        let (kind, msg) = match &reason {
+            Some(why) => (
+                EventKind::Unknown,
+                format!("{title} cannot be checked: {}", why.reason),
+            ),
+            None => (EventKind::Resolved, format!("{title} can be read again")),
+        };
+        Self::new(kind, &msg, Some(Subject::Cluster(cluster, reason)), now)
+    }
+
+    /// The name of its release or its cluster. Empty for `ready`.
+    pub fn title(&self) -> String {
+        match &self.subject {
+            Some(Subject::Release(release)) => release.title(),
+            Some(Subject::Cluster(cluster, _)) => cluster.title(),
+            None => String::new(),
+        }
+    }
+
+    pub fn release(&self) -> Option<&Release> {
+        match &self.subject {
+            Some(Subject::Release(release)) => Some(release),
+            _ => None,
+        }
+    }
+
+    fn new(kind: EventKind, msg: &str, subject: Option<Subject>, now: Timestamp) -> Self {
         Self {
             schema_version: 1,
             kind,
             at: now,
             msg: one_line(msg),
-            release,
+            subject,
         }
     }
 
     /// The same event without the values of objects, and without what the server said of them.
     pub fn without_values(mut self) -> Self {
-        let Some(release) = &mut self.release else {
+        let Some(Subject::Release(release)) = &mut self.subject else {
             return self;
         };
         let mut quotes_server = false;
@@ -148,7 +186,6 @@ fn message(kind: EventKind, release: &Release) -> String {
         (EventKind::Unknown, Some(reason)) => format!("{title} cannot be checked: {reason}"),
         (EventKind::Pending, _) => format!("Helm is working on {title}"),
         (_, Some(reason)) => format!("{title} {reason}"),
-        (_, None) if release.is_whole_cluster => format!("{title} can be read again"),
         (_, None) => format!("{title} is in sync"),
     }
 }

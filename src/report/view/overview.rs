@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::collector::Collector;
 use super::event::Counters;
 use super::time::Time;
-use super::types::{Object, ObjectRef, ObjectState, Reason, Release, Report, Subcommand};
+use super::types::{Object, ObjectRef, ObjectState, Outage, Reason, Release, Report, Subcommand};
 use crate::model::{Action, Code, Error, State};
 
 pub struct Overview {
@@ -22,18 +22,6 @@ pub struct Overview {
     pub counters: Counters,
 }
 
-#[derive(Clone, Default)]
-pub struct ClusterName {
-    pub context: Option<String>,
-    pub is_one_of_many: bool,
-}
-
-/// A cluster whose releases are not known.
-pub struct Outage {
-    pub cluster: ClusterName,
-    pub error: Error,
-}
-
 #[derive(Clone)]
 pub struct WatchedRelease {
     pub release: Release,
@@ -44,32 +32,6 @@ pub struct WatchedRelease {
     pub drifted_since: Option<Timestamp>,
     /// Why the last repair of each of these drifted objects was blocked or failed.
     pub failed_repairs: Vec<(ObjectRef, Reason)>,
-}
-
-impl ClusterName {
-    pub fn put_on(&self, release: Release) -> Release {
-        Release {
-            cluster: self.context.clone(),
-            names_cluster: self.is_one_of_many,
-            ..release
-        }
-    }
-
-    /// How the JSON says that the cluster is unknown, or without an `error` that it no longer is.
-    pub fn to_entry(&self, error: Option<&Error>) -> Release {
-        let state = if error.is_some() {
-            State::Unknown
-        } else {
-            State::InSync
-        };
-        self.put_on(Release {
-            state,
-            end_state: state,
-            reason: error.map(Into::into),
-            is_whole_cluster: true,
-            ..Release::default()
-        })
-    }
 }
 
 impl WatchedRelease {
@@ -167,11 +129,8 @@ impl Overview {
             .releases
             .iter()
             .map(|watched| watched.dated(watched.release.clone()));
-        let outages = self
-            .outages
-            .iter()
-            .map(|outage| outage.cluster.to_entry(Some(&outage.error)));
-        collector.releases.extend(releases.chain(outages));
+        collector.releases.extend(releases);
+        collector.outages.clone_from(&self.outages);
         if !self.is_ready {
             collector.fail(&Error::new(
                 Code::UnknownObjects,

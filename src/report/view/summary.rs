@@ -2,7 +2,7 @@
 
 use super::collector::Collector;
 use super::types::{
-    Goal, Likeness, Listing, Object, ObjectState, Reason, Release, Report, Subcommand,
+    Goal, Likeness, Listing, Object, ObjectState, Outage, Reason, Release, Report, Subcommand,
 };
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::text::{count, one_line};
@@ -13,6 +13,7 @@ impl Report {
         let warnings = findings.warnings();
         let Collector {
             mut releases,
+            outages,
             failure,
             helm_exit_code,
             helm_error,
@@ -41,7 +42,7 @@ impl Report {
         if let Some(comparisons) = &mut listing.comparisons {
             comparisons.sort_by(|a, b| a.one.cmp(&b.one));
         }
-        let failure = failure.or_else(|| first_unknown(&releases));
+        let failure = failure.or_else(|| first_unknown(&outages, &releases));
         let drifted = releases
             .iter()
             .flat_map(|release| &release.objects)
@@ -89,6 +90,7 @@ impl Report {
             file,
             rules,
             releases,
+            outages,
             listing,
             subcommand,
             goal,
@@ -131,37 +133,43 @@ fn listing_line(listing: &Listing) -> String {
     }
 }
 
-fn first_unknown(releases: &[Release]) -> Option<Reason> {
-    let mut unknown = releases
+fn first_unknown(outages: &[Outage], releases: &[Release]) -> Option<Reason> {
+    let of_clusters = outages.iter().map(|outage| {
+        (
+            format!("{}: ", outage.cluster.title()),
+            Some(&outage.reason),
+        )
+    });
+    let unknown = releases
         .iter()
         .filter(|release| release.end_state == State::Unknown);
-    let release = unknown.next()?;
-    let failed = release
-        .objects
-        .iter()
-        .find(|object| object.action == Some(Action::Failed));
-    let (lead, why) = match failed.and_then(|object| Some((object, object.reason.as_ref()?))) {
-        Some((object, why)) => (
-            format!("cannot repair {}: ", object.id.title(release)),
-            Some(why),
-        ),
-        None => (String::new(), release.reason.as_ref()),
-    };
+    let mut unknown = of_clusters.chain(unknown.map(why_unknown));
+    let (lead, why) = unknown.next()?;
     let (cause, hint) = why.map_or(("its state is unknown", None), |why| {
         split_hint(&why.reason, why.hint.as_deref())
     });
     let others = match unknown.count() {
         0 => String::new(),
-        more if releases.iter().any(|release| release.is_whole_cluster) => {
-            format!(" (and {more} more)")
-        }
-        more => format!(" (and {})", count(more, "more release")),
+        more if outages.is_empty() => format!(" (and {})", count(more, "more release")),
+        more => format!(" (and {more} more)"),
     };
     let code = why.map_or(Code::UnknownObjects, |why| why.code);
     Some(Reason::from(&Error {
         hint: hint.map(str::to_owned),
-        ..Error::new(code, format!("{}: {lead}{cause}{others}", release.title()))
+        ..Error::new(code, format!("{lead}{cause}{others}"))
     }))
+}
+
+/// The words that lead up to the reason, and the reason.
+fn why_unknown(release: &Release) -> (String, Option<&Reason>) {
+    let (title, mut objects) = (release.title(), release.objects.iter());
+    match objects.find(|object| object.action == Some(Action::Failed) && object.reason.is_some()) {
+        Some(object) => (
+            format!("{title}: cannot repair {}: ", object.id.title(release)),
+            object.reason.as_ref(),
+        ),
+        None => (format!("{title}: "), release.reason.as_ref()),
+    }
 }
 
 fn drift_line(releases: &[Release], subcommand: Subcommand, dry_run: bool) -> String {

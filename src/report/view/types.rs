@@ -29,11 +29,25 @@ pub struct Report {
     pub file: Option<String>,
     pub rules: Vec<Value>,
     pub releases: Vec<Release>,
+    pub outages: Vec<Outage>,
     pub listing: Listing,
     pub subcommand: Subcommand,
     pub goal: Goal,
     /// A long preview is not folded.
     pub is_full: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClusterName {
+    pub context: Option<String>,
+    pub is_one_of_many: bool,
+}
+
+/// A cluster whose releases are not known.
+#[derive(Clone, Debug)]
+pub struct Outage {
+    pub cluster: ClusterName,
+    pub reason: Reason,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -64,8 +78,6 @@ pub struct Release {
     pub is_written: bool,
     /// The report is about several clusters.
     pub names_cluster: bool,
-    /// It stands for the releases of a cluster that could not be read.
-    pub is_whole_cluster: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -489,28 +501,37 @@ impl Subcommand {
     }
 }
 
-impl Release {
-    /// The entry for a cluster whose releases could not be read.
-    pub fn of_cluster(name: Option<String>, reason: Reason) -> Self {
-        Self {
-            names_cluster: name.is_some(),
-            cluster: name,
-            reason: Some(reason),
-            is_whole_cluster: true,
-            ..Self::default()
+impl ClusterName {
+    /// Its context, if the report is about several.
+    pub fn among_many(&self) -> Option<&str> {
+        self.context.as_deref().filter(|_| self.is_one_of_many)
+    }
+
+    pub fn title(&self) -> String {
+        match self.among_many() {
+            Some(name) => format!("the cluster {name}"),
+            None => "the cluster".to_owned(),
         }
     }
 
+    pub fn put_on(&self, release: Release) -> Release {
+        Release {
+            cluster: self.context.clone(),
+            names_cluster: self.is_one_of_many,
+            ..release
+        }
+    }
+}
+
+impl Release {
     /// The release's name in messages: `namespace/name` or "the manifest", and among several
     /// clusters its own.
     pub fn title(&self) -> String {
         let name = match &self.name {
-            _ if self.is_whole_cluster => "the cluster".to_owned(),
             Some(name) => format!("{}/{name}", self.namespace),
             None => "the manifest".to_owned(),
         };
         match self.named_cluster() {
-            Some(cluster) if self.is_whole_cluster => format!("{name} {cluster}"),
             Some(cluster) => format!("{name} on {cluster}"),
             None => name,
         }

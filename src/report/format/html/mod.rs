@@ -39,8 +39,6 @@ pub fn live_page(overview: &Overview, context: &RenderContext<'_>) -> Result<Str
     let releases: Vec<_> = overview.releases.iter().map(|one| one.in_full()).collect();
     let watched = overview.releases.iter().zip(&releases);
     let rows = watched.map(|(watched, release)| Row::of_watched(watched, release));
-    let outages = report.releases.iter().filter(|one| one.is_whole_cluster);
-    let rows = rows.chain(outages.map(|outage| Row::new(&report, outage)));
     let broken_rules = overview.rules_error.iter();
     let alerts = broken_rules.map(|error| alert(Tone::Bad, "A rules file is broken", error));
     let mut view = view(&report, rows.collect(), alerts.collect(), context);
@@ -80,12 +78,19 @@ fn view(
 ) -> Value {
     let (headline, tone) = totals::headline(report, &rows);
     let tiles = totals::tiles(report, &rows);
+    for outage in &report.outages {
+        let place = outage
+            .cluster
+            .among_many()
+            .map(|name| format!(" on {name}"));
+        let lead = format!("Every release{} is unknown", place.unwrap_or_default());
+        alerts.push(alert(Tone::Bad, &lead, &outage.reason.reason));
+    }
     let outages = release::take_shared_reasons(&mut rows).into_iter();
     alerts.extend(outages.map(|(lead, text)| alert(Tone::Bad, &lead, text)));
     alerts.extend(totals::own_failure(report).map(|text| alert(Tone::Bad, "Failed", text)));
     let warnings = report.warnings.iter();
     alerts.extend(warnings.map(|text| alert(Tone::Warn, "Warning", text)));
-    rows.retain(|row| !row.release.is_whole_cluster);
     rows.sort_by_key(|row| row.tone);
 
     let releases = || rows.iter().map(|row| row.release);

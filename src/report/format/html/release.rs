@@ -41,7 +41,7 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn new(report: &Report, release: &'a Release) -> Self {
-        let has_failed = report.failed && report.releases.len() == 1;
+        let has_failed = report.failed && report.releases.len() == 1 && report.outages.is_empty();
         let tone = match (release.state, release.end_state) {
             _ if release.is_pending() => Tone::Busy,
             (State::Unknown, _) | (_, State::Unknown) => Tone::Bad,
@@ -160,23 +160,21 @@ pub fn take_shared_reasons<'a>(rows: &mut [Row<'a>]) -> Vec<(String, &'a str)> {
                 code @ (Code::Unreachable | Code::Unauthorized) => word(code),
                 _ => why.reason.clone(),
             };
-            let key = (release.is_whole_cluster, release.named_cluster(), cause);
+            let key = (release.named_cluster(), cause);
             by_cause.entry(key).or_default().push(row);
         }
     }
     let mut shared = Vec::new();
-    for ((is_whole_cluster, cluster, _), rows) in by_cause {
+    for ((cluster, _), rows) in by_cause {
         let place = cluster
             .map(|name| format!(" on {name}"))
             .unwrap_or_default();
         let subject = match rows.len() {
-            _ if is_whole_cluster => format!("Every release{place}"),
             1 => continue,
             number => format!("{number} releases{place}"),
         };
         let reason = rows.into_iter().filter_map(|row| row.reason.take()).max();
-        let verb = if is_whole_cluster { "is" } else { "are" };
-        shared.extend(reason.map(|reason| (format!("{subject} {verb} unknown"), reason)));
+        shared.extend(reason.map(|reason| (format!("{subject} are unknown"), reason)));
     }
     shared
 }

@@ -7,25 +7,21 @@ use crate::object::text::count;
 use crate::report::view::types::{ChangeType, ChartChange, Object, Report, Subcommand};
 
 fn releases_in(rows: &[Row<'_>], tone: Tone) -> usize {
-    let releases = rows.iter().filter(|row| !row.release.is_whole_cluster);
-    releases.filter(|row| row.tone == tone).count()
-}
-
-fn unknown_clusters(rows: &[Row<'_>]) -> usize {
-    let clusters = rows.iter().filter(|row| row.release.is_whole_cluster);
-    clusters.count()
+    rows.iter().filter(|row| row.tone == tone).count()
 }
 
 /// The failure of a check, unless it is only that of a release, which shows it.
 pub fn own_failure(report: &Report) -> Option<&str> {
-    let mut reasons = report.releases.iter().filter_map(|one| one.reason.as_ref());
+    let of_releases = report.releases.iter().filter_map(|one| one.reason.as_ref());
+    let mut reasons = of_releases.chain(report.outages.iter().map(|outage| &outage.reason));
     let is_its_own = !reasons.any(|why| Some(why.code) == report.code);
-    let has_counts = report.subcommand == Subcommand::Check && !report.releases.is_empty();
+    let has_counts = report.subcommand == Subcommand::Check
+        && !(report.releases.is_empty() && report.outages.is_empty());
     (report.failed && has_counts && is_its_own).then_some(&report.msg)
 }
 
 pub fn headline(report: &Report, rows: &[Row<'_>]) -> (String, Tone) {
-    if report.subcommand != Subcommand::Check || rows.is_empty() {
+    if report.subcommand != Subcommand::Check || (rows.is_empty() && report.outages.is_empty()) {
         let tone = match report.exit_code() {
             0 if rows.is_empty() => Tone::Plain,
             0 => Tone::Good,
@@ -34,7 +30,7 @@ pub fn headline(report: &Report, rows: &[Row<'_>]) -> (String, Tone) {
         };
         return (report.msg.clone(), tone);
     }
-    let (clusters, is_incomplete) = (unknown_clusters(rows), own_failure(report).is_some());
+    let (clusters, is_incomplete) = (report.outages.len(), own_failure(report).is_some());
     let [drifted, unknown, pending] =
         [Tone::Warn, Tone::Bad, Tone::Busy].map(|tone| releases_in(rows, tone));
     let states = [
@@ -42,7 +38,7 @@ pub fn headline(report: &Report, rows: &[Row<'_>]) -> (String, Tone) {
         (unknown, "unknown"),
         (pending, "pending"),
     ];
-    let all = count(rows.len() - clusters, "release");
+    let all = count(rows.len(), "release");
     let mut parts = Vec::new();
     for (number, state) in states.into_iter().filter(|(number, _)| *number > 0) {
         parts.push(match parts.len() {
@@ -110,7 +106,7 @@ pub fn tiles(report: &Report, rows: &[Row<'_>]) -> Vec<Value> {
             "repaired"
         };
         let others = vec![
-            (unknown_clusters(rows), "cluster", "unknown", Tone::Bad),
+            (report.outages.len(), "cluster", "unknown", Tone::Bad),
             (objects(Object::is_drifted), "object", "drifted", Tone::Warn),
             (
                 objects(Object::is_repaired),
@@ -130,7 +126,9 @@ pub fn tiles(report: &Report, rows: &[Row<'_>]) -> Vec<Value> {
     let others = others
         .into_iter()
         .chain([releases(Tone::Busy, "pending"), held]);
-    let shown = always.into_iter().filter(|_| !rows.is_empty());
+    let shown = always
+        .into_iter()
+        .filter(|_| !rows.is_empty() || !report.outages.is_empty());
     let tile = |(number, noun, state, tone): (usize, &str, &str, Tone)| {
         let label = format!("{noun}{} {state}", if number == 1 { "" } else { "s" });
         let tone = if number == 0 { Tone::Plain } else { tone };
