@@ -35,20 +35,20 @@ impl Args {
             settings.policy.is_read_only = self.read_only;
             settings.contexts = self.contexts.patterns(&runner.global)?;
             let scope = self.scope.scope(&mut settings)?;
-            let findings = in_each_cluster(
+            let collector = in_each_cluster(
                 settings,
                 &self.common,
                 Goal::InSync,
                 scope,
-                async |session, scope, findings| {
+                async |session, scope, collector| {
                     let report = async |checked| Some(checked);
-                    scope::check_each(session, scope, false, findings, report).await;
+                    scope::check_each(session, scope, false, collector, report).await;
                 },
             )?;
-            let context = findings.cluster.clone();
+            let context = collector.cluster.clone();
             runner.output.invocation =
                 invocation(&runner.global, context, self.scope.repeated(), &self.common);
-            Ok(findings)
+            Ok(collector)
         })
     }
 }

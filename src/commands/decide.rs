@@ -61,9 +61,14 @@ pub fn choose_for_all(
             _ => Ok(Vec::new()),
         }
     };
-    in_cluster(settings, common, Goal::Chosen, async |session, findings| {
-        decide(session, scope, only, options, findings, choose).await;
-    })
+    in_cluster(
+        settings,
+        common,
+        Goal::Chosen,
+        async |session, collector| {
+            decide(session, scope, only, options, collector, choose).await;
+        },
+    )
 }
 
 /// `choose` gives each item of the agenda its choice, and may add to the options. It returns what
@@ -73,7 +78,7 @@ pub async fn decide(
     scope: Scope,
     only: &[Address],
     mut options: TriageOptions,
-    findings: &mut Collector,
+    collector: &mut Collector,
     choose: impl AsyncFnOnce(
         &mut [Checked],
         &mut Agenda,
@@ -81,7 +86,7 @@ pub async fn decide(
     ) -> Result<Vec<Adopted>, Error>,
 ) {
     let is_wanted = |checked: &Checked| State::found(&checked.objects) != State::InSync;
-    let mut releases = collect(session, scope, only, findings, is_wanted).await;
+    let mut releases = collect(session, scope, only, collector, is_wanted).await;
     let mut adopted = Vec::new();
     let outcome = async {
         let mut agenda = Agenda::of(&releases, only)?;
@@ -90,20 +95,20 @@ pub async fn decide(
         agenda
             .idle
             .into_iter()
-            .for_each(|text| findings.warn(text.into()));
+            .for_each(|text| collector.warn(text.into()));
         Ok(rules)
     };
     let outcome = outcome.await;
     let unreported = &releases[adopted.len()..];
     for (release, adopted) in releases.iter().zip(adopted) {
-        adopt::report(release.finish(session).await, adopted, findings);
+        adopt::report(release.finish(session).await, adopted, collector);
     }
     let outcome = outcome.map(|rules| {
         if let Some(file) = options.accept.file.as_ref().filter(|_| !rules.is_empty()) {
-            findings.set_written_file(file, &rules);
+            collector.set_written_file(file, &rules);
         }
     });
-    report(session, unreported, outcome, findings).await;
+    report(session, unreported, outcome, collector).await;
 }
 
 /// Returns the releases that are `is_wanted` or that an address names, and reports the others.
@@ -111,7 +116,7 @@ pub async fn collect(
     session: &Session<'_>,
     scope: Scope,
     only: &[Address],
-    findings: &mut Collector,
+    collector: &mut Collector,
     is_wanted: impl Fn(&Checked) -> bool,
 ) -> Vec<Checked> {
     let kept = RefCell::new(Vec::new());
@@ -126,7 +131,7 @@ pub async fn collect(
         kept.borrow_mut().push(checked);
         None
     };
-    scope::check_each(session, scope, true, findings, keep).await;
+    scope::check_each(session, scope, true, collector, keep).await;
     let mut releases = kept.into_inner();
     releases.sort_by_key(|checked| {
         checked
@@ -141,13 +146,13 @@ pub async fn report(
     session: &Session<'_>,
     releases: &[Checked],
     outcome: Result<(), Error>,
-    findings: &mut Collector,
+    collector: &mut Collector,
 ) {
     for release in releases {
-        findings.add(&release.finish(session).await);
+        collector.add(&release.finish(session).await);
     }
     // An address names nothing in a release that was not found, which is the better thing to say.
-    if let Some(error) = outcome.err().filter(|_| !findings.has_failed()) {
-        findings.fail(&error);
+    if let Some(error) = outcome.err().filter(|_| !collector.has_failed()) {
+        collector.fail(&error);
     }
 }

@@ -26,9 +26,9 @@ impl Runner {
         is_dry_run: bool,
         command: impl FnOnce(&mut Self) -> Result<Collector, Error>,
     ) -> u8 {
-        let findings = command(&mut self).unwrap_or_else(Collector::from);
+        let collector = command(&mut self).unwrap_or_else(Collector::from);
         self.output
-            .report(&Report::new(subcommand, is_dry_run, findings))
+            .report(&Report::new(subcommand, is_dry_run, collector))
     }
 
     /// Reads the rules and the template, so that a bad one fails before the first request.
@@ -60,19 +60,19 @@ pub fn in_each_cluster<Input: Clone>(
     command: impl AsyncFn(&Session<'_>, Input, &mut Collector),
 ) -> Result<Collector, Error> {
     if settings.contexts.is_empty() {
-        return in_cluster(settings, common, goal, async |session, findings| {
-            command(session, input, findings).await;
+        return in_cluster(settings, common, goal, async |session, collector| {
+            command(session, input, collector).await;
         });
     }
     let outcomes = settings.in_each_session(async move |session| {
-        let mut findings = new_collector(session, common, goal);
-        command(session, input.clone(), &mut findings).await;
-        findings
+        let mut collector = new_collector(session, common, goal);
+        command(session, input.clone(), &mut collector).await;
+        collector
     })?;
     let mut all = Collector::default();
     all.set_goal(goal);
-    for (name, findings) in outcomes {
-        all.add_cluster(&name, findings.unwrap_or_else(Collector::from));
+    for (name, collector) in outcomes {
+        all.add_cluster(&name, collector.unwrap_or_else(Collector::from));
     }
     all.warn_of_rules(&settings.policy.rules);
     Ok(all)
@@ -84,20 +84,20 @@ pub fn in_cluster(
     goal: Goal,
     command: impl AsyncFnOnce(&Session<'_>, &mut Collector),
 ) -> Result<Collector, Error> {
-    let mut findings = settings.in_session(async |session| {
-        let mut findings = new_collector(session, common, goal);
-        command(session, &mut findings).await;
-        findings
+    let mut collector = settings.in_session(async |session| {
+        let mut collector = new_collector(session, common, goal);
+        command(session, &mut collector).await;
+        collector
     })?;
-    findings.warn_of_rules(&settings.policy.rules);
-    Ok(findings)
+    collector.warn_of_rules(&settings.policy.rules);
+    Ok(collector)
 }
 
 pub fn new_collector(session: &Session<'_>, common: &CommonFlags, goal: Goal) -> Collector {
-    let mut findings = Collector::new(common.show_secrets);
-    findings
+    let mut collector = Collector::new(common.show_secrets);
+    collector
         .cluster
         .clone_from(&session.cluster.client().endpoint().context);
-    findings.set_goal(goal);
-    findings
+    collector.set_goal(goal);
+    collector
 }

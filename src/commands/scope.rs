@@ -132,7 +132,7 @@ pub async fn check_each(
     session: &Session<'_>,
     scope: Scope,
     is_for_repair: bool,
-    findings: &mut Collector,
+    collector: &mut Collector,
     step: impl Step,
 ) {
     session.cluster.expect_manifest();
@@ -141,7 +141,7 @@ pub async fn check_each(
             match check::check_manifest(session, objects, is_for_repair).await {
                 Ok(checked) => {
                     if let Some(result) = finish(session, checked, &step).await {
-                        findings.add(&result);
+                        collector.add(&result);
                     }
                     Ok(())
                 }
@@ -149,11 +149,11 @@ pub async fn check_each(
             }
         }
         Scope::Releases(selection) => {
-            releases(session, &selection, is_for_repair, findings, &step).await
+            releases(session, &selection, is_for_repair, collector, &step).await
         }
     };
     if let Err(error) = outcome {
-        findings.fail(&error);
+        collector.fail(&error);
     }
 }
 
@@ -162,14 +162,14 @@ async fn releases(
     session: &Session<'_>,
     selection: &Selection,
     is_for_repair: bool,
-    findings: &mut Collector,
+    collector: &mut Collector,
     step: &impl Step,
 ) -> Result<(), Error> {
     let selected = selection.find(session).await?;
     selected
         .warnings
         .into_iter()
-        .for_each(|warning| findings.warn(warning));
+        .for_each(|warning| collector.warn(warning));
     let (mut error, mut has_found) = (selected.error, false);
     session.progress.releases.expect(selected.revisions.len());
     // Fails with the name of a release that was uninstalled meanwhile.
@@ -187,7 +187,7 @@ async fn releases(
         session.progress.releases.advance();
         has_found |= outcome.is_ok();
         match outcome {
-            Ok(Some(result)) => findings.add(&result),
+            Ok(Some(result)) => collector.add(&result),
             Err(name) if !selection.names.is_empty() && !selection.may_be_empty => {
                 error = Some(selection.uninstalled(session, &name));
             }

@@ -46,8 +46,8 @@ impl Args {
                 settings,
                 &self.common,
                 Goal::Chosen,
-                async |session, findings| {
-                    unaccept(session, scope, &self.choice.only, is_dry_run, findings).await;
+                async |session, collector| {
+                    unaccept(session, scope, &self.choice.only, is_dry_run, collector).await;
                 },
             )
         })
@@ -59,10 +59,10 @@ async fn unaccept(
     scope: Scope,
     only: &[Address],
     is_dry_run: bool,
-    findings: &mut Collector,
+    collector: &mut Collector,
 ) {
     let has_entries = |checked: &Checked| !checked.desired.accepted.is_empty();
-    let mut releases = collect(session, scope, only, findings, has_entries).await;
+    let mut releases = collect(session, scope, only, collector, has_entries).await;
     let idle = triage::idle_addresses(session, only, &releases).await;
     for release in &mut releases {
         let mut is_written = false;
@@ -74,13 +74,13 @@ async fn unaccept(
         }
         let mut result = release.finish(session).await;
         result.is_written |= is_written;
-        findings.add(&result);
+        collector.add(&result);
     }
     match idle {
         Ok(warnings) => warnings
             .into_iter()
-            .for_each(|text| findings.warn(text.into())),
-        Err(error) if !findings.has_failed() => findings.fail(&error),
+            .for_each(|text| collector.warn(text.into())),
+        Err(error) if !collector.has_failed() => collector.fail(&error),
         Err(_) => {}
     }
 }

@@ -41,8 +41,8 @@ impl Args {
                 settings,
                 &self.common,
                 Goal::Chosen,
-                async |session, findings| {
-                    unhold(session, scope, &self.choice.only, is_dry_run, findings).await;
+                async |session, collector| {
+                    unhold(session, scope, &self.choice.only, is_dry_run, collector).await;
                 },
             )
         })
@@ -54,13 +54,13 @@ async fn unhold(
     scope: Scope,
     only: &[Address],
     is_dry_run: bool,
-    findings: &mut Collector,
+    collector: &mut Collector,
 ) {
     let is_wanted = |checked: &Checked| checked.objects.iter().any(triage::has_hold);
-    let mut releases = collect(session, scope, only, findings, is_wanted).await;
+    let mut releases = collect(session, scope, only, collector, is_wanted).await;
     let outcome = triage::check_addresses(only, &releases);
     for release in releases.iter_mut().filter(|_| outcome.is_ok()) {
         triage::unhold(session, release, only, is_dry_run).await;
     }
-    report(session, &releases, outcome, findings).await;
+    report(session, &releases, outcome, collector).await;
 }

@@ -118,16 +118,16 @@ impl Args {
                 settings,
                 &self.common,
                 Goal::InSync,
-                async |session, findings| {
+                async |session, collector| {
                     let helm = runner.helm(session, self.chart);
                     let mut result = upgrade::upgrade(session, &helm, &options).await;
                     session.record(&mut result).await;
-                    findings.add(&result);
+                    collector.add(&result);
                     if self.always_wait
                         && wait::is_due(&result)
                         && let Err(error) = wait::until_ready(session, &helm).await
                     {
-                        findings.fail(&error);
+                        collector.fail(&error);
                     }
                 },
             )

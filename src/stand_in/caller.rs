@@ -90,8 +90,8 @@ mod tests {
         reason: Option<Code>,
         end_state: State,
     ) -> Report {
-        let mut findings = Collector::default();
-        findings.add(&ReleaseResult {
+        let mut collector = Collector::default();
+        collector.add(&ReleaseResult {
             end_state,
             reason: reason.map(|code| Error::new(code, "because")),
             upgrade: Some(UpgradeResult {
@@ -101,7 +101,7 @@ mod tests {
             }),
             ..ReleaseResult::default()
         });
-        Report::new(Subcommand::Upgrade, false, findings)
+        Report::new(Subcommand::Upgrade, false, collector)
     }
 
     #[test]

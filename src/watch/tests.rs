@@ -31,9 +31,9 @@ fn release(value: &str) -> Release {
     result.set_objects(&[settings
         .edit("kubectl", &format!("/data/mode: {value}"))
         .result()]);
-    let mut findings = Collector::default();
-    findings.add(&result);
-    findings.releases.remove(0)
+    let mut collector = Collector::default();
+    collector.add(&result);
+    collector.releases.remove(0)
 }
 
 mod changes {

@@ -50,15 +50,15 @@ impl Dialogue<'_> {
         self.session.progress.terminal_needed.notify_one();
         // Lets the progress line clear itself.
         tokio::task::yield_now().await;
-        let mut findings = Collector::new(self.shows_secrets);
+        let mut collector = Collector::new(self.shows_secrets);
         for release in releases {
-            findings.add(&release.result(self.session).await);
+            collector.add(&release.result(self.session).await);
         }
         let total = agenda.items.len();
         for (index, item) in agenda.items.iter_mut().enumerate() {
             let object = &releases[item.release].objects[item.object];
             let path = item.change.as_ref().map(|change| &change.path);
-            let text = findings.describe(
+            let text = collector.describe(
                 item.release,
                 object.id(),
                 path,

@@ -97,8 +97,8 @@ impl Args {
                 &common,
                 Goal::InSync,
                 scope,
-                async |session, scope, findings| {
-                    repair_all(session, scope, &repair, findings).await;
+                async |session, scope, collector| {
+                    repair_all(session, scope, &repair, collector).await;
                 },
             );
         }
@@ -126,7 +126,7 @@ impl Args {
             &common,
             goal,
             scope,
-            async |session, scope, findings| {
+            async |session, scope, collector| {
                 let dialogue = Dialogue {
                     session,
                     output: &runner.output,
@@ -149,7 +149,15 @@ impl Args {
                     agenda.choose_for_all(Choice::Revert);
                     Ok(Vec::new())
                 };
-                decide(session, scope, &fix.only, options.clone(), findings, choose).await;
+                decide(
+                    session,
+                    scope,
+                    &fix.only,
+                    options.clone(),
+                    collector,
+                    choose,
+                )
+                .await;
             },
         )
     }
@@ -159,7 +167,7 @@ async fn repair_all(
     session: &Session<'_>,
     scope: Scope,
     options: &RepairOptions,
-    findings: &mut Collector,
+    collector: &mut Collector,
 ) {
     let repair = async |mut checked: Checked| {
         if checked.error.is_none() {
@@ -175,5 +183,5 @@ async fn repair_all(
         }
         Some(checked)
     };
-    scope::check_each(session, scope, true, findings, repair).await;
+    scope::check_each(session, scope, true, collector, repair).await;
 }

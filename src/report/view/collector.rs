@@ -40,9 +40,9 @@ pub struct Collector {
 
 impl From<Error> for Collector {
     fn from(error: Error) -> Self {
-        let mut findings = Self::default();
-        findings.fail(&error);
-        findings
+        let mut collector = Self::default();
+        collector.fail(&error);
+        collector
     }
 }
 

@@ -9,8 +9,8 @@ use crate::object::text::{count, one_line};
 use crate::report::words::{split_hint, word};
 
 impl Report {
-    pub fn new(subcommand: Subcommand, dry_run: bool, findings: Collector) -> Self {
-        let warnings = findings.warnings();
+    pub fn new(subcommand: Subcommand, dry_run: bool, collector: Collector) -> Self {
+        let warnings = collector.warnings();
         let Collector {
             mut releases,
             outages,
@@ -23,7 +23,7 @@ impl Report {
             rules,
             mut listing,
             ..
-        } = findings;
+        } = collector;
         releases.sort_by(|a, b| {
             let [a, b] = [a, b].map(|release| {
                 (

@@ -21,9 +21,9 @@ fn release(objects: &[ObjectResult]) -> ReleaseResult {
 
 /// Everything that any format could print.
 fn shown(release: &ReleaseResult, shows_secrets: bool) -> String {
-    let mut findings = Collector::new(shows_secrets);
-    findings.add(release);
-    json!([findings.releases, findings.failure, findings.warnings()]).to_string()
+    let mut collector = Collector::new(shows_secrets);
+    collector.add(release);
+    json!([collector.releases, collector.failure, collector.warnings()]).to_string()
 }
 
 #[track_caller]
@@ -186,9 +186,9 @@ fn helms_error_is_kept_as_it_was_but_for_a_secrets_values() {
         helm_exit_code: Some(1),
         ..Error::new(Code::HelmFailed, "UPGRADE FAILED: got 4815\n  in 148150")
     };
-    let mut findings = Collector::default();
-    findings.fail_about(&release, &error.context("cannot render").with_hint("wait"));
+    let mut collector = Collector::default();
+    collector.fail_about(&release, &error.context("cannot render").with_hint("wait"));
     let expected = "Error: UPGRADE FAILED: got ***\n  in 148150";
-    assert_eq!(findings.helm_error.unwrap(), expected);
-    assert!(findings.failure.unwrap().reason.contains("got ***"));
+    assert_eq!(collector.helm_error.unwrap(), expected);
+    assert!(collector.failure.unwrap().reason.contains("got ***"));
 }
