@@ -112,6 +112,7 @@ mod tests {
             body: None,
             is_kept: false,
             random: Vec::new(),
+            kept_fields: Vec::new(),
             refusal,
         };
         let mut result = ReleaseResult {
