@@ -188,8 +188,10 @@ mod tests {
 
     #[test]
     fn only_a_checksum_a_version_or_what_is_live_may_change_along() {
-        let web = with_pod("{containers: [{name: web, image: 'web:1', args: [a, b]}]}");
-        let adopted = "pod/containers/0/image: 'web:2', pod/containers/0/args/-: c";
+        let web = with_pod(
+            "{containers: [{name: web, image: 'web:1', envFrom: [{prefix: a}, {prefix: b}]}]}",
+        );
+        let adopted = "pod/containers/0/image: 'web:2', pod/containers/0/envFrom/-: {prefix: c}";
         let live = Fixture::installed(&web).unowned("pod/dnsPolicy: ClusterFirst");
         let objects = [live
             .edit("kubectl", &format!("{{{adopted}, pod/hostname: unchosen}}"))
@@ -228,8 +230,8 @@ mod tests {
             ),
             ("pod/hostname: unchosen", "added hostname"),
             (
-                "pod/containers/0/args: [a, c, b]",
-                "reordered containers[name=web].args",
+                "pod/containers/0/envFrom: [{prefix: a}, {prefix: c}, {prefix: b}]",
+                "reordered containers[name=web].envFrom",
             ),
         ] {
             let new = rendering(&edited(&edited(&web, &format!("{{{adopted}}}")), more));

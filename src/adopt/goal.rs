@@ -54,16 +54,32 @@ impl AdoptionGoal<'_> {
 
     /// How the `rendering` differs from the live object at the place of the change.
     pub fn remaining(self, rendering: &DesiredState) -> Vec<Difference> {
-        let (Some(change), Some(comparison), Some(object)) = (
-            self.change,
+        self.remaining_of_all(&[self], rendering)
+    }
+
+    /// The same at the places of all those `goals` that are about this one's object.
+    pub fn remaining_of_all(
+        self,
+        goals: &[AdoptionGoal<'_>],
+        rendering: &DesiredState,
+    ) -> Vec<Difference> {
+        let (id, Some(comparison), Some(object)) = (
+            self.object.id(),
             self.object.status.comparison(),
             self.object_in(rendering),
         ) else {
             return Vec::new();
         };
-        let mut differences = comparison.differences_from(self.object.id(), &object.declared.body);
+        let changes = goals
+            .iter()
+            .filter(|goal| goal.is_about(id))
+            .filter_map(|goal| goal.change);
+        let changes: Vec<_> = changes.collect();
+        let mut differences = comparison.differences_from(id, &object.declared.body);
         differences.retain(|other| {
-            other.overlaps(change) && (other.path == change.path || !may_be_dropped(other))
+            changes.iter().any(|change| {
+                other.overlaps(change) && (other.path == change.path || !may_be_dropped(other))
+            })
         });
         differences
     }

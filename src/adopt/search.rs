@@ -204,13 +204,7 @@ impl<'a> ValuesSearch<'a> {
         let guesses = match (goal.object_in(rendering), goal.object.status.live()) {
             (None, _) => Vec::new(),
             (Some(object), Some(live)) if goal.change.is_some() => {
-                let neighbours = self
-                    .goals
-                    .iter()
-                    .filter(|other| other.is_about(object.id()));
-                let all: Vec<_> = neighbours
-                    .flat_map(|other| other.remaining(rendering))
-                    .collect();
+                let all = goal.remaining_of_all(self.goals, rendering);
                 guess::for_change(
                     &chart,
                     &object.declared,

@@ -19,8 +19,14 @@ fn guesses(fixture: &Fixture, defaults: &Value, template: &str) -> Vec<Value> {
     let templates = [template.to_owned()];
     let drift = fixture.verdict().drift.into_iter();
     let all: Vec<_> = drift.map(|finding| finding.difference).collect();
+    let comparison = fixture.comparison();
+    let findings = &comparison.changes(&fixture.declared, |_, _| true)[0].findings;
+    let first: Vec<_> = findings
+        .iter()
+        .map(|finding| finding.difference.clone())
+        .collect();
     let chart = ChartValues::new(defaults, &templates);
-    let guesses = guess::for_change(&chart, &fixture.declared, &fixture.body, &all[..1], &all);
+    let guesses = guess::for_change(&chart, &fixture.declared, &fixture.body, &first, &all);
     let as_values = |assignments: &values::Assignments| {
         let mut all = json!({});
         values::assign(&mut all, assignments);

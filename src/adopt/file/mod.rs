@@ -115,6 +115,12 @@ impl ValuesFile {
             ([_], Some(at)) => return Err(bad(&format_args!("{at} is no map of values"))),
             (_, Some(at)) => return Err(bad(&format_args!("{at} names {} places", places.len()))),
             (_, None) => {
+                if let Some(at) = saved.text.find(":\u{a0}") {
+                    let line = manifest::line_at(&saved.text, at) + 1;
+                    return Err(bad(&format_args!(
+                        "line {line} has a no-break space where a plain one belongs"
+                    )));
+                }
                 let error = bad(&"it is not one map of values");
                 return Err(error.with_hint("say with --at where the values are"));
             }

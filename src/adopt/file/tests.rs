@@ -159,6 +159,12 @@ fn what_cannot_be_edited_safely_is_named() {
             "a: 2",
             "values.yaml: it is encrypted",
         ),
+        (
+            "a:\u{a0}1\n",
+            None,
+            "a: 2",
+            "values.yaml: line 1 has a no-break space",
+        ),
         ("a: 1\n\tb: 2\n", None, "a: 2", "values.yaml: line 2"),
     ] {
         let error = updated(text.as_bytes(), at, "a: 1", new).unwrap_err();

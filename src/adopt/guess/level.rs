@@ -43,13 +43,7 @@ pub fn of_object(
         .iter()
         .map(|change| change.path.0.as_slice())
         .collect();
-    let mut levels = vec![FieldChange {
-        name: String::new(),
-        name_for_overlay: object.id.kind.clone(),
-        before: declared.clone(),
-        after: with_changes(declared, live, &below),
-        is_shared: true,
-    }];
+    let mut levels = Vec::new();
     let mut parent = "";
     for step in &path.0 {
         (declared, live) = (step.in_declared(declared), step.in_live(live));
