@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 
-use super::decide::ChoiceFlags;
+use super::decide::{ChoiceFlags, report_adopted};
 use super::helm_flags::ChartArguments;
 use super::runner::{Runner, in_cluster};
 use super::scope::{self, Scope};
-use crate::adopt::{self, AdoptOptions, Adopted, Destination, ValuesFile};
+use crate::adopt::{self, AdoptOptions, Destination, ValuesFile};
 use crate::check::{Selection, Session};
 use crate::cli::CommonFlags;
 use crate::cli::parsers::not_blank;
 use crate::helm::Helm;
-use crate::model::{Code, Error, ReleaseResult, Warning};
+use crate::model::{Code, Error, Warning};
 use crate::object::pattern::Pattern;
 use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
@@ -134,19 +134,5 @@ async fn adopt(
         }
         Err(error) => error.into(),
     };
-    report(checked.result(session).await, adopted, collector);
-}
-
-/// Adds the `result` of a release, with what was `adopted` of it.
-pub fn report(mut result: ReleaseResult, adopted: Adopted, collector: &mut Collector) {
-    result.adoption = adopted.adoption;
-    result.secrets.extend(adopted.secrets);
-    result.is_written |= adopted.file.is_some();
-    collector.add(&result);
-    if let Some(error) = &adopted.failure {
-        collector.fail_about(&result, error);
-    }
-    if let Some(file) = &adopted.file {
-        collector.set_written_file(file, &[]);
-    }
+    report_adopted(checked.result(session).await, adopted, collector);
 }

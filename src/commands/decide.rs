@@ -3,14 +3,13 @@
 
 use std::cell::RefCell;
 
-use super::adopt;
 use super::repair_flags::{DryRunFlag, HistoryFlag};
 use super::runner::{Runner, in_cluster};
 use super::scope::{self, Scope, ScopeFlags};
 use crate::adopt::Adopted;
 use crate::check::{Checked, Session};
 use crate::cli::CommonFlags;
-use crate::model::{Code, Error, State};
+use crate::model::{Code, Error, ReleaseResult, State};
 use crate::report::{Collector, Goal};
 use crate::rules::{Address, Named};
 use crate::triage::{self, Agenda, Choice, TriageOptions};
@@ -101,7 +100,7 @@ pub async fn decide(
     let outcome = outcome.await;
     let unreported = &releases[adopted.len()..];
     for (release, adopted) in releases.iter().zip(adopted) {
-        adopt::report(release.finish(session).await, adopted, collector);
+        report_adopted(release.finish(session).await, adopted, collector);
     }
     let outcome = outcome.map(|rules| {
         if let Some(file) = options.accept.file.as_ref().filter(|_| !rules.is_empty()) {
@@ -154,5 +153,19 @@ pub async fn report(
     // An address names nothing in a release that was not found, which is the better thing to say.
     if let Some(error) = outcome.err().filter(|_| !collector.has_failed()) {
         collector.fail(&error);
+    }
+}
+
+/// Adds the `result` of a release, with what was `adopted` of it.
+pub fn report_adopted(mut result: ReleaseResult, adopted: Adopted, collector: &mut Collector) {
+    result.adoption = adopted.adoption;
+    result.secrets.extend(adopted.secrets);
+    result.is_written |= adopted.file.is_some();
+    collector.add(&result);
+    if let Some(error) = &adopted.failure {
+        collector.fail_about(&result, error);
+    }
+    if let Some(file) = &adopted.file {
+        collector.set_written_file(file, &[]);
     }
 }

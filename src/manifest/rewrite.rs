@@ -11,8 +11,9 @@ use libyaml_safer::ScalarStyle;
 use serde_json::{Map, Value, json};
 use similar::{Algorithm, capture_diff_slices};
 
+use super::emit;
 use super::spans::{Content, Entry, Node, outline};
-use super::{emit, parse_values};
+use super::values::parse_values;
 use crate::object::text::printable;
 
 /// Why a value is left alone. Each text ends a sentence that begins with the key.

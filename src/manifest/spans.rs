@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use libyaml_safer::{Event, EventData, MappingStyle, Mark, Parser, ScalarStyle, SequenceStyle};
 
+use super::values::parse_values;
 use super::{panics, scalar};
 
 pub struct Outline {
@@ -136,7 +137,7 @@ impl Reader<'_> {
         let source = &self.text[key.span.clone()];
         let value = match key.content {
             Content::Scalar(ScalarStyle::Plain) => scalar::resolve(source.to_owned()).ok(),
-            _ => super::parse_values(source)
+            _ => parse_values(source)
                 .ok()
                 .and_then(|mut values| values.pop()),
         };
