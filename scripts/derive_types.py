@@ -25,7 +25,7 @@ Json = Any
 
 HEADER = """\
 # The built-in kinds of Kubernetes {version}, and their types. Do not edit: this is the output of
-# scripts/derive_types.py, and tests/test_builtin_types.py holds it against a real server.
+# scripts/derive_types.py, and tests/check/test_builtin_types.py holds it against a real server.
 #
 #   kind API_VERSION KIND PLURAL namespaced|cluster TYPE
 #   type TYPE [atomic]

@@ -97,7 +97,7 @@ jobs:
           done
       - name: It works as the chart runs it
         if: matrix.arch == 'amd64'
-        run: sudo env "PATH=$PATH" HELM_DRIFT_BIN=dist/image/usr/local/bin/helm-drift scripts/test e2e tests/test_image.py
+        run: sudo env "PATH=$PATH" HELM_DRIFT_BIN=dist/image/usr/local/bin/helm-drift scripts/test e2e tests/install/test_image.py
       - name: Save the image
         env:
           ARCH: ${{ matrix.arch }}

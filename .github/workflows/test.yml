@@ -61,4 +61,4 @@ jobs:
       - name: Package and install the plugin
         run: |
           tools=$(scripts/tools helm python)
-          "$tools/pytest" tests/test_package.py tests/test_plugin.py -k 'not TestOnACluster'
+          "$tools/pytest" tests/install/test_package.py tests/install/test_plugin.py -k 'not TestOnACluster'

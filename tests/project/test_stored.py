@@ -3,15 +3,15 @@
 import hashlib
 import json
 from base64 import b64decode
-from pathlib import Path
 
 import pytest
 
 from support.app import App
+from support.process import ROOT
 from support.resources import HELD_FIELDS, HOLD, annotations, config_map, to_yaml
 
 SETTINGS = "ConfigMap/settings"
-VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())
+VERSIONS = sorted((ROOT / "tests/stored").iterdir())
 
 
 def each_version_with(sample):

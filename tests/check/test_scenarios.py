@@ -2,18 +2,18 @@
 
 import json
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from support.crds import create_crd
+from support.process import ROOT
 from support.sandbox import SKIP_SCHEMAS, Sandbox
 from support.scenario import Scenario
 from support.verdicts import check, drift, objects, report_of
 
 RUNS = [
     pytest.param(path, helm, id=f"{path.stem}-helm{helm}")
-    for path in sorted(Path(__file__).with_name("scenarios").glob("*.yaml"))
+    for path in sorted((ROOT / "tests/scenarios").glob("*.yaml"))
     for helm in Scenario.read(path).helm
 ]
 
