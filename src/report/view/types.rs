@@ -285,6 +285,7 @@ impl ChartChange {
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a key of the JSON")]
 pub struct FieldChange {
     pub path: String,
     pub r#type: ChangeType,
