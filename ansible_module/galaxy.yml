@@ -1,7 +1,7 @@
 ---
 namespace: helm_drift
 name: core
-version: 0.3.0
+version: 0.4.0
 readme: README.md
 description: Deploy Helm charts, and find and repair what was changed by hand in their releases
 authors:

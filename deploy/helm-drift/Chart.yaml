@@ -2,6 +2,6 @@ apiVersion: v2
 name: helm-drift
 description: Reports hand edits of Helm releases as they happen, and can repair them
 type: application
-version: 0.3.0
-appVersion: 0.3.0
+version: 0.4.0
+appVersion: 0.4.0
 keywords: [helm, drift]

@@ -1,4 +1,4 @@
-"""scripts/package, given the binary under test. tests/install/test_plugin.py installs what it makes."""
+"""scripts/package, given the binary under test. test_plugin.py installs what it makes."""
 
 import hashlib
 import json

@@ -15,7 +15,7 @@ from .errors import TaskError
 if TYPE_CHECKING:
     from .task import Finished, Task
 
-LEAST_VERSION = (0, 3, 0)
+LEAST_VERSION = (0, 4, 0)
 _HOW_TO_INSTALL = (
     "On the managed host, run `pip install` on the wheel of a helm-drift release, or "
     "`cargo install --locked --path .` in a checkout of helm-drift. "

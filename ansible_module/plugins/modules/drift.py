@@ -14,7 +14,7 @@ description:
   - It needs neither the chart nor Helm and makes no revision, so it suits releases that a
     pipeline, Flux or Terraform deploys.
 requirements:
-  - helm-drift 0.3.0 or later on the managed host
+  - helm-drift 0.4.0 or later on the managed host
 options:
   release_name:
     description:

@@ -15,7 +15,7 @@ description:
     from what was deployed, and it leaves them in sync. Otherwise it makes no revision.
   - Drift that remains fails the task, except in check mode.
 requirements:
-  - helm-drift 0.3.0 or later on the managed host
+  - helm-drift 0.4.0 or later on the managed host
   - Helm 3.13 or later, or Helm 4, on the managed host
 options:
   release_name:
