@@ -75,6 +75,17 @@ fn only_the_credential_in_a_text_is_found() {
         r#"[{"name":"API_TOKEN","value":"«x»"},{"name":"A","value":"y"}]"#,
         "{user: shop, password: «x», port: 1}",
         "export DB_PASSWORD=\"«x y»\"",
+        "name = \"\"\npassword = \"«x»\"\nname=\"\" token=\"«y»\" name= secret=«z»",
+        r#"{"name":"","password":"«x»"}"#,
+        "password: |+\n  «one\n\n  two»\n\ntoken: >2- # why\n  «three»\nuser: shop",
+        "args:\n- --password\n- «x»\n- \"--token\"\n- '«y»'\n- --secret\n- --verbose",
+        "password:\n  «one\n  two»\ntoken:\r\n  \"«x»\"\r\nsecret:\nplain",
+        "- value: «x»\n  name: DB_PASSWORD\n- value: north\n  name: ZONE",
+        "- name: ZONE\n  value: north\n- name: API_TOKEN\n  value: «x»",
+        r#"[{"value":"«a://b:c@d»","name":"API_TOKEN"},{"value":"y"},{"name":"TOKEN"}]"#,
+        "<name>db.password</name><value>«x»</value>",
+        r#"{"auths":{"r":{"auth":"«YW5uOnB3MQ==»"}},"auth":"none"}"#,
+        "machine example.com login ann password «x»\nthe login and password are wrong",
         "port 6379\nrequirepass «s3cret»\n",
         "<user>shop</user><password>«x»</password>",
         "CREATE USER shop WITH PASSWORD '«x»';",
@@ -94,7 +105,7 @@ fn only_the_credential_in_a_text_is_found() {
 
 #[test]
 fn any_text_can_be_searched() {
-    let pieces = "password|name|value|--token|://|PRIVATE KEY-----|-----END|@tcp(|:|=| |\n|\r|\"|'|\\|é|@|/|<|>|,|{|\u{a0}";
+    let pieces = "password|name|value|auth|login |- |--token|://|PRIVATE KEY-----|-----END|@tcp(|:|=| |\n|\r|\"|'|\\|é|@|/|<|>|,|{|\u{a0}";
     let mut pieces: Vec<_> = pieces.split('|').collect();
     pieces.push("|");
     let mut state = 1_usize;
@@ -105,6 +116,23 @@ fn any_text_can_be_searched() {
         };
         let text: String = (0..10).map(&mut next).collect();
         assert_eq!(marked(&text).replace(['«', '»'], ""), text);
+    }
+}
+
+/// If each name cost a pass over the rest, this would take hours.
+#[test]
+fn a_long_line_of_names_without_a_credential_is_read_once() {
+    for piece in [
+        "a|token=$(x)|",
+        "token=f()",
+        "token=/run/x|",
+        "{token:[",
+        "--token=${a}",
+        "value:$(x)|name:token|",
+        "a://hooks.slack.com/services/${",
+    ] {
+        let text = piece.repeat((1 << 19) / piece.len());
+        assert!(find_in_text(&text).is_empty(), "{piece}");
     }
 }
 
