@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::stored::Stored;
 use crate::client::{ApiError, ObjectWriter};
-use crate::helm::{ALL_JOURNALS, Driver, JournalPart, ListedJournal, Storage};
+use crate::helm::{ALL_JOURNALS, Driver, JournalPart, ListedJournal, Record, Storage};
 use crate::live::Cluster;
 use crate::model::{Code, Error};
 use crate::object::manager::OUR_MANAGER;
@@ -89,14 +89,18 @@ pub async fn update<T: Stored>(
         let stored = live
             .as_ref()
             .map(|live| decode::<T>(driver, &id.name, &live.body));
-        let before = match stored.transpose()? {
-            Some(stored) if stored.installed() == installed => stored,
-            _ => T::begin(installed)?,
+        let (before, is_of_other_install) = match stored.transpose()? {
+            Some(stored) if stored.installed() == installed => (stored, false),
+            other => (T::begin(installed)?, other.is_some()),
         };
         let mut after = before.clone();
         edit(&mut after)?;
         if after == before {
             return Ok(may_have_written.then_some(after));
+        }
+        if is_of_other_install && !Box::pin(is_installed(storage, release, installed)).await? {
+            let message = format!("its {word} is not written, since the release was uninstalled");
+            return Err(Error::new(Code::ReleaseChanged, message).with_hint("run again"));
         }
         let mut object = live
             .as_ref()
@@ -120,6 +124,21 @@ pub async fn update<T: Stored>(
     }
     let error = Error::new(Code::Contended, format!("the {word} keeps changing"));
     Err(error.with_hint("run again"))
+}
+
+/// Whether Helm's newest record is of the install that began at `installed`. The times themselves
+/// cannot tell which install is the later, since each is by the clock of another machine.
+async fn is_installed(
+    storage: &Storage<'_>,
+    release: &ReleaseId,
+    installed: &str,
+) -> Result<bool, Error> {
+    let newest = storage.newest(&release.storage_namespace, &release.name);
+    let Some(newest) = newest.await? else {
+        return Ok(false);
+    };
+    let loading = storage.load(&newest, |stored| Record::decode(stored.payload));
+    Ok(loading.await?.installed_at() == installed)
 }
 
 fn empty(id: &Identity, word: &str) -> Value {
@@ -167,4 +186,58 @@ fn encode<T: Stored>(
     child_map(object, "data").insert(key.to_owned(), text.into());
     child_map(&mut object["metadata"], "labels").extend(T::PART.labels(release));
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use http::Method;
+
+    use super::*;
+    use crate::client::scripted::ScriptedServer;
+    use crate::journal::Journal;
+
+    /// Whether a run on the install `ours` tries to write over the journal of the install `stored`,
+    /// while Helm's record is of the install `current`.
+    async fn overwrites(ours: &str, stored: &str, current: &str) -> bool {
+        let secret = |name: String| {
+            let metadata = json!({"name": name, "namespace": "default", "resourceVersion": "1"});
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+        };
+        let mut journal = secret(JournalPart::Decisions.object_name("web"));
+        let content = Journal::new(stored, "key".into());
+        encode(Driver::Secret, "web", &content, &mut journal).unwrap();
+        let mut record = secret("sh.helm.release.v1.web.v1".into());
+        record["metadata"]["labels"] = json!({"owner": "helm", "name": "web", "version": "1"});
+        let payload = json!({"name": "web", "info": {"first_deployed": current}}).to_string();
+        let payload = Record::pack(payload.as_bytes());
+        record["data"] = json!({"release": base64::encode(payload.as_bytes())});
+        let server = ScriptedServer::default();
+        server.store(&journal);
+        server.store(&record);
+
+        let cluster = Cluster::new(server.client().await, None);
+        let storage = Storage::new(&cluster, Driver::Secret);
+        let release = ReleaseId {
+            name: "web".into(),
+            namespace: "default".into(),
+            storage_namespace: "default".into(),
+        };
+        let edit = |journal: &mut Journal| {
+            journal.witnessed.dropped += 1;
+            Ok(())
+        };
+        let updated = update(&cluster, &storage, (&release, ours), false, edit).await;
+        let has_written = server
+            .received()
+            .iter()
+            .any(|one| one.method != Method::GET);
+        assert!(has_written || updated.unwrap_err().code == Code::ReleaseChanged);
+        has_written
+    }
+
+    #[tokio::test]
+    async fn only_the_current_install_replaces_the_journal_of_another() {
+        assert!(overwrites("new", "old", "new").await);
+        assert!(!overwrites("old", "new", "new").await);
+    }
 }
