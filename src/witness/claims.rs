@@ -18,7 +18,8 @@ use crate::verdict::witnessed::WitnessedEdit;
 
 /// The longest that another webhook may delay a write.
 const LIFETIME: Duration = Duration::from_secs(30);
-/// For a claim that no `managedFields` can bear out.
+/// For a claim that no `managedFields` can bear out. Only a rival tells a refused one from the true
+/// one, so the webhook must get the deletions and the scalings of the control plane too.
 const SHORT_LIFETIME: Duration = Duration::from_secs(5);
 /// A write that was announced this long ago is in the WATCH by now, as a rule.
 const IN_FLIGHT: Duration = Duration::from_secs(2);

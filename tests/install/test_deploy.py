@@ -353,6 +353,10 @@ def test_the_witness_keeps_its_certificate_hears_only_people_and_writes_only_jou
         return [change.get("user") for item in objects for change in item["changes"]]
 
     pod.watch.wait_for(lambda: users() == [None, None, None, "ann"], "the name")
+
+    # Its deletions are heard, or they would get the name of one that was refused just before.
+    write_as(app, left_out[2], "DELETE", SETTINGS)
+    pod.watch.wait_for(lambda: left_out[2] in pod.watch.stdout, "the deletion")
     if sandbox.cluster.version < (1, 30):
         assert not may(sandbox, "create", "secrets")
         return

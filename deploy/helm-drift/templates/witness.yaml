@@ -84,11 +84,15 @@ webhooks:
     matchConditions:
       - name: not-a-node
         expression: "!request.userInfo.username.startsWith('system:node:')"
+      # A deletion or a scaling leaves no trace of its author. If the control plane's went unseen,
+      # it would get the name of somebody whose own was refused just before.
       - name: not-the-control-plane
         expression: >-
-          !request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
+          request.operation == 'DELETE'
+          || (has(request.subResource) && request.subResource == 'scale')
+          || (!request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
           && !request.userInfo.username.startsWith('system:kube-')
-          && request.userInfo.username != 'system:apiserver'
+          && request.userInfo.username != 'system:apiserver')
       - name: not-a-heartbeat
         expression: "!(request.resource.resource in ['events', 'leases', 'nodes'])"
 {{- end }}
