@@ -20,6 +20,8 @@ pub struct Policy {
     pub changed: ChangedBy,
     pub also_checked: AlsoChecked,
     pub is_read_only: bool,
+    /// The repairs of the run are no dry runs.
+    pub repairs_for_real: bool,
     /// The run writes for real, and adds what it does to each release's history.
     pub keeps_history: bool,
 }
@@ -114,7 +116,7 @@ impl<'a> Session<'a> {
     }
 
     /// Otherwise a later deletion that no witness sees would have the name of this one.
-    async fn undo_witnessed_deletions(&self, install: (&ReleaseId, &str), result: &ReleaseResult) {
+    async fn undo_witnessed_deletions(&self, result: &ReleaseResult) -> Result<(), Error> {
         let objects = result.objects.iter();
         let repaired = objects.filter(|one| one.user.is_some() && one.outcome.is_repaired());
         let repaired: Vec<_> = repaired.map(|one| one.id().key()).collect();
@@ -124,14 +126,31 @@ impl<'a> Session<'a> {
             undone.for_each(WitnessedEdit::mark_undone);
             Ok(())
         };
-        if !repaired.is_empty() {
-            // The history takes the same right, and its failure is the warning.
-            let _ = journal::update(self.cluster, &self.storage, install, false, undo).await;
+        if !repaired.is_empty()
+            && let Some((release, installed)) = install_of(result)
+        {
+            let install = (&release, installed.as_str());
+            Box::pin(journal::update(
+                self.cluster,
+                &self.storage,
+                install,
+                false,
+                undo,
+            ))
+            .await?;
         }
+        Ok(())
     }
 
     /// Adds what the run has done to the release's history. A failure to do so is a warning.
     pub async fn record(&self, result: &mut ReleaseResult) {
+        // A watch with a witness keeps the edits up to date itself, and may lack the right to write.
+        if self.policy.repairs_for_real
+            && let Err(error) = self.undo_witnessed_deletions(result).await
+            && self.witnessed.is_none()
+        {
+            result.warn("journal", error.to_string());
+        }
         if !self.policy.keeps_history {
             return;
         }
@@ -139,14 +158,8 @@ impl<'a> Session<'a> {
         if entries.is_empty() {
             return;
         }
-        let revision = result.revision.as_ref();
-        let Some(installed) = revision.and_then(|revision| revision.installed_at.clone()) else {
+        let Some((release, installed)) = install_of(result) else {
             return;
-        };
-        let release = ReleaseId {
-            name: result.name.clone().unwrap_or_default(),
-            namespace: result.namespace.clone(),
-            storage_namespace: result.storage_namespace.clone().unwrap_or_default(),
         };
         let user = self.cluster.client().user().await.ok();
         for entry in &mut entries {
@@ -159,11 +172,21 @@ impl<'a> Session<'a> {
             Ok(())
         };
         let install = (&release, installed.as_str());
-        Box::pin(self.undo_witnessed_deletions(install, result)).await;
         let updating = journal::update(self.cluster, &self.storage, install, false, append);
         if let Err(error) = Box::pin(updating).await {
             let error = error.with_hint("--no-history does without it");
             result.warn("history", error.to_string());
         }
     }
+}
+
+/// The release, and when its install began.
+fn install_of(result: &ReleaseResult) -> Option<(ReleaseId, String)> {
+    let installed = result.revision.as_ref()?.installed_at.clone()?;
+    let release = ReleaseId {
+        name: result.name.clone().unwrap_or_default(),
+        namespace: result.namespace.clone(),
+        storage_namespace: result.storage_namespace.clone().unwrap_or_default(),
+    };
+    Some((release, installed))
 }

@@ -114,6 +114,7 @@ impl Args {
         runner.report(Subcommand::Upgrade, options.repair.is_dry_run, |runner| {
             let mut settings = runner.settings_for_helm(&self.common)?;
             settings.policy.keeps_history = keeps_history;
+            settings.policy.repairs_for_real = !options.repair.is_dry_run;
             in_cluster(
                 settings,
                 &self.common,

@@ -78,7 +78,9 @@ def test_each_kind_of_edit_has_its_user_in_a_later_check_and_no_value_is_stored(
     # The same edits again, with no witness.
     watch.process.terminate()
     watch.finish().expect(0)
-    app.fix("--only=Service/web", "--only=ConfigMap/settings:data.mode")
+    app.fix("--only=Service/web", "--dry-run", code=2)
+    assert users(app.check(code=2).json)["web"] == "dan"
+    app.fix("--only=Service/web", "--only=ConfigMap/settings:data.mode", "--no-history")
     app.delete("Service/web")
     app.edit(SETTINGS, {"data": {"mode": "slow"}}, by="kubectl-patch")
     found = users(app.check(code=2).json)

@@ -82,6 +82,7 @@ impl Args {
         } = self;
         let mut settings = runner.settings(&common, fix.into.as_ref())?;
         settings.policy.keeps_history = repair.keeps_history();
+        settings.policy.repairs_for_real = !repair.dry_run.is_on();
         settings.contexts = fix.contexts.patterns(&runner.global)?;
         let scope = scope.named_scope("fix", &mut settings)?;
         settings.policy.also_checked.extra_objects |= fix.prune;

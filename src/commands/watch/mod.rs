@@ -84,6 +84,7 @@ fn watch_until_signal(
             also_checked,
             is_read_only,
             keeps_history,
+            repairs_for_real: true,
             ..input::policy_of(files, common)?
         })
     };
