@@ -178,6 +178,10 @@ impl<'a> Checker<'a> {
             for authors in carried.filter(|authors| authors.object.key() == id.key()) {
                 live.managed = authors.restored_in(&live).unwrap_or(live.managed);
             }
+            // Whoever has just written a hold knows a newer journal than `desired` does.
+            if live.holds.is_none() {
+                self.desired.holds.correct(&mut live);
+            }
             let verdict = judge.judge(&live, builtin::type_of(&id.api_version, &id.kind));
             let mut comparison = Box::new(Comparison::new(live, verdict));
             if comparison.verdict.drift.is_empty() && !comparison.verdict.needs_schema() {

@@ -2,16 +2,22 @@
 //!
 //! Every revision stores a rendering of every hook, also of those that did not run in it. Only the
 //! rendering that ran says what the cluster should hold: another may have a new random password.
+//! Once Helm has pruned that revision, only what the stored renderings agree on can be judged.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
 
 use super::desired;
 use super::session::Session;
-use crate::helm::{Record, RevisionMeta};
-use crate::model::{Code, DesiredState, Error, Origin};
-use crate::object::{Declared, HOOK, annotation};
-use crate::verdict::HookKind;
+use crate::compare::{Additions, Difference, DifferenceKind, compare};
+use crate::helm::{Hook, Record, RevisionMeta};
+use crate::model::{Code, Comparison, DesiredState, Error, Origin, Warning};
+use crate::object::manager::Role;
+use crate::object::schema::builtin;
+use crate::object::{Declared, HOOK, Identity, annotation};
+use crate::verdict::{Finding, HookKind};
 
 /// The annotations that make an object of a plain manifest a hook.
 const HOOK_ANNOTATIONS: &[&str] = &[HOOK, "argocd.argoproj.io/hook"];
@@ -23,6 +29,12 @@ type HookKey = (String, String, String, String);
 struct LastRunSearch {
     namespace: String,
     hooks: BTreeMap<HookKey, Sought>,
+    /// It has come to the install, so a hook whose run it has not found never ran.
+    is_complete: bool,
+    /// A revision could not be read. A hook may have run in it, so earlier runs prove nothing.
+    has_gap: bool,
+    /// How many of the revisions rendered their hooks anew. A rollback only copies them.
+    rendered: usize,
 }
 
 struct Sought {
@@ -30,6 +42,10 @@ struct Sought {
     /// `None` if the hook never ran, or if Helm deleted its object after the run.
     declared: Option<Declared>,
     is_settled: bool,
+    /// Its different renderings, newest first.
+    renderings: Vec<Declared>,
+    /// Some revision does not have it.
+    is_intermittent: bool,
 }
 
 /// Adds the lasting hooks of the stored revision `meta` to its `desired` state. The history is read
@@ -47,19 +63,44 @@ pub async fn add_lasting(
     if search.hooks.is_empty() {
         return Ok(());
     }
-    if !search.is_done() && meta.number > 1 {
+    search.is_complete = meta.number <= 1;
+    if !search.is_done() && !search.is_complete {
         let searching = search.go_back_from(session, meta).await;
         searching
             .map_err(|error| error.context("the revisions that ran its hooks cannot be read"))?;
     }
-    let hooks = desired::resolve(session.cluster, &release.namespace, search.found()).await;
+    let (found, warnings) = search.found();
+    let hooks = desired::resolve(session.cluster, &release.namespace, found).await;
     let in_manifest = desired.by_key();
     let mut objects = hooks.objects;
     objects.retain(|hook| !in_manifest.contains_key(&hook.id().key()));
     desired.objects.extend(objects);
     desired.moved_from.extend(hooks.moved_from);
     desired.warnings.extend(hooks.warnings);
+    desired.warnings.extend(warnings);
     Ok(())
+}
+
+/// For a hook of [`HookKind::Unproven`], keeps what is the same drift by each of the `others`.
+pub fn keep_agreed_drift(comparison: &mut Comparison, id: &Identity, others: &[Value]) {
+    let others = others.iter();
+    let others: Vec<_> = others
+        .map(|body| comparison.differences_from(id, body))
+        .collect();
+    comparison.verdict.drift.retain(|finding| {
+        let key = finding.difference.key();
+        let agrees = |differences: &Vec<Difference>| {
+            let mut all = differences.iter().flat_map(Difference::with_inner);
+            all.any(|other| other.key() == key)
+        };
+        !others.is_empty() && others.iter().all(agrees) && !may_be_as_it_ran(finding)
+    });
+}
+
+/// A value that nobody wrote after Helm is that of the run, whatever later revisions render.
+fn may_be_as_it_ran(finding: &Finding) -> bool {
+    !matches!(finding.difference.kind, DifferenceKind::Removed { .. })
+        && (finding.by.is_none() || finding.role == Some(Role::Installer))
 }
 
 /// What declares an object of a plain manifest, which may be the output of `helm template`.
@@ -77,6 +118,9 @@ impl LastRunSearch {
         let mut search = Self {
             namespace: namespace.to_owned(),
             hooks: BTreeMap::new(),
+            is_complete: false,
+            has_gap: false,
+            rendered: 0,
         };
         for hook in newest.hooks().iter().filter(|hook| hook.lasts()) {
             for object in hook.named_objects() {
@@ -84,6 +128,8 @@ impl LastRunSearch {
                     kind: HookKind::InstallOrRollback,
                     declared: None,
                     is_settled: false,
+                    renderings: Vec::new(),
+                    is_intermittent: false,
                 });
                 if hook.runs_on("upgrade") {
                     sought.kind = HookKind::Upgrade;
@@ -123,10 +169,10 @@ impl LastRunSearch {
             let loading = storage.load(&revision, |stored| Record::decode(stored.payload));
             match loading.await {
                 Ok(record) => self.take_in(&record),
-                // The hooks may have run in it, so the revisions before it prove nothing.
-                Err(error) if error.code == Code::CorruptRelease => break,
+                Err(error) if error.code == Code::CorruptRelease => self.has_gap = true,
                 Err(error) => return Err(error),
             }
+            self.is_complete = revision.number == 1 && !self.has_gap;
             if self.is_done() {
                 break;
             }
@@ -136,6 +182,34 @@ impl LastRunSearch {
 
     /// To be called with each revision, newest first.
     fn take_in(&mut self, record: &Record) {
+        if !self.has_gap {
+            self.take_in_runs(record);
+        }
+        if !self.is_done() {
+            self.take_in_renderings(record);
+        }
+    }
+
+    fn take_in_renderings(&mut self, record: &Record) {
+        self.rendered += usize::from(!record.info.description.starts_with("Rollback"));
+        let mut present = BTreeSet::new();
+        let lasting = record.hooks().iter().filter(|hook| hook.lasts());
+        for mut object in lasting.flat_map(Hook::named_objects) {
+            let key = self.key(&object);
+            if let Some(sought) = self.hooks.get_mut(&key) {
+                object.encode_string_data();
+                if !sought.renderings.iter().any(|one| one.body == object.body) {
+                    sought.renderings.push(object);
+                }
+                present.insert(key);
+            }
+        }
+        for (key, sought) in &mut self.hooks {
+            sought.is_intermittent |= !present.contains(key);
+        }
+    }
+
+    fn take_in_runs(&mut self, record: &Record) {
         let mut runs: Vec<_> = record
             .hooks()
             .iter()
@@ -161,12 +235,48 @@ impl LastRunSearch {
         }
     }
 
-    fn found(self) -> Vec<(Declared, Origin)> {
-        let hooks = self.hooks.into_values();
-        hooks
-            .filter_map(|sought| Some((sought.declared?, Origin::Hook(sought.kind))))
-            .collect()
+    /// With a warning for each hook that cannot be judged in full.
+    fn found(self) -> (Vec<(Declared, Origin)>, Vec<Warning>) {
+        let (mut found, mut warnings) = (Vec::new(), Vec::new());
+        for sought in self.hooks.into_values() {
+            if let Some(declared) = sought.declared {
+                found.push((declared, Origin::Hook(sought.kind)));
+            } else if !sought.is_settled
+                && !self.is_complete
+                && let Some((newest, earlier)) = sought.renderings.split_first()
+            {
+                let mut others: Vec<_> = earlier.iter().map(|one| one.body.clone()).collect();
+                let is_agreed = others.is_empty() && self.rendered > 1 && !sought.is_intermittent;
+                if is_agreed {
+                    others.push(newest.body.clone());
+                } else {
+                    warnings.push(unjudged(newest, &others));
+                }
+                let kind = HookKind::Unproven { others, is_agreed };
+                found.push((newest.clone(), Origin::Hook(kind)));
+            }
+        }
+        (found, warnings)
     }
+}
+
+/// Names the fields in which the `others` differ from the `newest` rendering.
+fn unjudged(Declared { id, body, .. }: &Declared, others: &[Value]) -> Warning {
+    let root = builtin::type_of(&id.api_version, &id.kind);
+    let differences = others
+        .iter()
+        .flat_map(|other| compare(body, other, root, Additions::All));
+    let paths: BTreeSet<_> = differences.map(|each| each.path.to_string()).collect();
+    let what = if others.is_empty() {
+        "it is not checked".to_owned()
+    } else {
+        let parts: Vec<_> = paths
+            .into_iter()
+            .chain(["its absence".to_owned()])
+            .collect();
+        format!("these are not checked: {}", parts.join(", "))
+    };
+    Warning::from(format!("no stored revision ran the hook {id}, so {what}"))
 }
 
 #[cfg(test)]
@@ -174,6 +284,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::testing::{Fixture, object, summary};
 
     fn time(second: u32) -> String {
         format!("2026-01-01T00:00:{second:02}Z")
@@ -208,7 +319,8 @@ mod tests {
             search.take_in(&record);
             read += 1;
         }
-        let found = search.found();
+        search.is_complete = true;
+        let (found, _) = search.found();
         let values = found.iter().map(|(hook, _)| &hook.body["data"]["a"]);
         (values.filter_map(Value::as_str).collect(), read)
     }
@@ -222,7 +334,7 @@ mod tests {
         assert_eq!(declared(&[second, first]), ("two".into(), 1));
         assert_eq!(declared(&[without_hooks, second, first]), ("two".into(), 2));
         assert_eq!(declared(&[rollback, second, first]), ("two".into(), 2));
-        // The revisions that ran it are pruned.
+        // No revision ran it.
         assert_eq!(declared(&[rollback]).0, "");
         assert_eq!(declared(&[without_hooks]).0, "");
         assert_eq!(declared(&[(30, &["pre-install one 11"])]).0, "one");
@@ -246,5 +358,48 @@ mod tests {
             let found = declared(&[(20, &[hook]), (10, &["pre-install one 11"])]);
             assert_eq!(found, (String::new(), 1), "{hook}");
         }
+    }
+
+    #[test]
+    fn a_hook_whose_run_is_pruned_may_be_created_only_if_its_renderings_agree() {
+        let found = |values: &[&str]| {
+            let record = |value| revision(20, &[&format!("pre-install {value}")]);
+            let mut search = LastRunSearch::new(&record(values[0]), "shop");
+            for value in &values[1..] {
+                search.take_in(&record(value));
+            }
+            let (found, warnings) = search.found();
+            let Origin::Hook(HookKind::Unproven { is_agreed, .. }) = found[0].1 else {
+                panic!("its run is not known");
+            };
+            (is_agreed, format!("{warnings:?}"))
+        };
+        assert_eq!(found(&["same", "same"]), (true, "[]".into()));
+        for (values, expected) in [
+            (&["one", "two"][..], "not checked: data.a, its absence"),
+            (&["one"], "it is not checked"),
+        ] {
+            let (is_agreed, warnings) = found(values);
+            assert!(!is_agreed && warnings.contains(expected), "{warnings}");
+        }
+    }
+
+    #[test]
+    fn a_hook_whose_run_is_pruned_is_judged_by_what_its_renderings_agree_on() {
+        let rendering = |random| object("v1/ConfigMap", &format!("data: {{a: {random}, b: x}}"));
+        let drift = |writer, edits| {
+            let fixture = Fixture::installed(&rendering("third")).edit(writer, edits);
+            let mut comparison = fixture.comparison();
+            keep_agreed_drift(
+                &mut comparison,
+                &fixture.declared.id,
+                &[rendering("second")],
+            );
+            summary(&comparison.verdict)
+        };
+        assert_eq!(drift("helm apply", "/data: {a: first, b: old}"), "");
+        assert_eq!(drift("kubectl", "/data/a: null"), "");
+        let both = "/data: {a: mine, b: mine}";
+        assert_eq!(drift("kubectl", both), "changed data.b by kubectl");
     }
 }

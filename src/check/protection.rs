@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::model::{Comparison, DesiredObject, Origin, Warning};
 use crate::object::{Declared, HELD_FIELDS, HOLD};
 use crate::rules::holds::{Hold, Holds};
-use crate::verdict::{Finding, Judge, Protection, crd};
+use crate::verdict::{Finding, HookKind, Judge, Protection, crd};
 
 pub fn apply(
     judge: &Judge<'_>,
@@ -26,6 +26,9 @@ pub fn apply(
             };
             let verdict = judge.judge(&comparison.live, comparison.root_type(&declared.id));
             comparison.verdict.keep_hand_edits(&verdict);
+        }
+        Origin::Hook(HookKind::Unproven { others, .. }) => {
+            super::hooks::keep_agreed_drift(comparison, &declared.id, others);
         }
         Origin::OneRevision => protect(comparison, &Protection::Disputed, |_| true),
         // The versions that stay may rely on the rest of the `spec`, such as the conversion.
@@ -74,7 +77,7 @@ pub fn warn_of_idle_holds(object: &DesiredObject, comparison: &mut Comparison) {
     for key in [HOLD, HELD_FIELDS] {
         if comparison.live.is_restored_by_undo(key) {
             let text = format!(
-                "`rollout undo` gave {} an earlier {key}, which holds nothing; `unhold` removes it",
+                "`rollout undo` gave {} an earlier {key}, which counts unless it is known to have ended; `unhold` removes it",
                 object.id()
             );
             comparison.warnings.push(Warning::from(text));

@@ -118,6 +118,7 @@ impl Parsed {
         // A new install under an old name inherits nothing.
         if let Some(journal) = journal.filter(|journal| journal.installed == desired.installed_at) {
             desired.witnessed = journal.witnessed.in_effect();
+            desired.holds.clone_from(&journal.holds);
             desired.accepted = journal.into_rules(desired.upgraded_at);
         }
         if let Some(edits) = &session.witnessed {

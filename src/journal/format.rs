@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::holds::HoldRecords;
 use super::stored::{Stored, VERSION, parse};
 use super::witnessed::WitnessedEdits;
 use crate::helm::JournalPart;
@@ -26,6 +27,8 @@ pub struct Journal {
     /// The key of the hashes.
     pub key: String,
     pub accepted: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "HoldRecords::is_empty")]
+    pub holds: HoldRecords,
     #[serde(default, skip_serializing_if = "WitnessedEdits::is_empty")]
     pub witnessed: WitnessedEdits,
     #[serde(flatten)]
@@ -111,6 +114,7 @@ impl Journal {
             installed: installed.to_owned(),
             key,
             accepted: Vec::new(),
+            holds: HoldRecords::default(),
             witnessed: WitnessedEdits::default(),
             later_keys: Map::new(),
         }

@@ -9,7 +9,8 @@ use super::{Entry, HistoryLog, Journal, Recorder, Subject};
 use crate::model::{Action, ReleaseResult, RevisionInfo};
 use crate::rules::HashedEdit;
 use crate::rules::accepting::AcceptedEdit;
-use crate::testing::{Fixture, object};
+use crate::testing::{Fixture, object, with_pod};
+use crate::verdict::Protection;
 
 fn login(declared: &str, edits: &[&str]) -> Fixture {
     let secret = Fixture::installed(&object("v1/Secret", &format!("data: {{a: {declared}}}")));
@@ -187,4 +188,42 @@ fn a_flood_of_edits_to_one_field_does_not_push_out_an_edit_that_still_stands() {
     assert_eq!(witnessed.in_effect().len(), 2);
     assert_eq!(witnessed.edits[0].fields[0].path, "data.a");
     assert_eq!((witnessed.edits.len(), witnessed.dropped), (28, 32));
+}
+
+#[test]
+fn an_accepted_item_that_changes_is_drift_that_no_repair_removes() {
+    let web = || {
+        let lists = "volumes: [{name: a}], tolerations: [{key: a}]";
+        Fixture::installed(&with_pod(&format!(
+            "{{containers: [{{name: web}}], {lists}}}"
+        )))
+    };
+    let protections = |journal: &Journal, mut fixture: Fixture| -> Vec<_> {
+        fixture.rules = journal.clone().into_rules(None);
+        let drift = fixture.verdict().drift.into_iter();
+        drift.map(|finding| finding.protection).collect()
+    };
+    for (list, item, change) in [
+        (
+            "containers",
+            "{name: log, env: [{name: A}]}",
+            "env/-: {name: B}",
+        ),
+        (
+            "volumes",
+            "{name: b, secret: {secretName: b}}",
+            "secret/secretName: c",
+        ),
+        ("tolerations", "{key: b, value: x}", "value: z"),
+    ] {
+        let added = || web().edit("kubectl", &format!("pod/{list}/-: {item}"));
+        let journal = journal_of(&added());
+        assert_eq!(protections(&journal, added()), [], "{list}");
+        let changed = added().edit("kubectl", &format!("pod/{list}/1/{change}"));
+        let expected = [Some(Protection::Accepted)];
+        assert_eq!(protections(&journal, changed), expected, "{list}");
+        let other = if list == "tolerations" { "key" } else { "name" };
+        let beside = added().edit("kubectl", &format!("pod/{list}/-: {{{other}: other}}"));
+        assert_eq!(protections(&journal, beside), [None], "{list}");
+    }
 }

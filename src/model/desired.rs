@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::error::{Error, Warning};
+use crate::journal::HoldRecords;
 use crate::object::references::refers_to;
 use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity, ObjectKey, ReleaseId};
@@ -28,6 +29,8 @@ pub struct DesiredState {
     pub other_secrets: Vec<Declared>,
     /// What the release's journal accepts.
     pub accepted: Rules,
+    /// What the journal knows of the holds of Deployments.
+    pub holds: HoldRecords,
     /// The edits that a witness saw, and that are in effect.
     pub witnessed: Vec<WitnessedEdit>,
     /// Helm's `first_deployed`, which is the same in every revision of one install.
@@ -105,13 +108,20 @@ impl DesiredState {
     /// Whether it is drift if the `object` is missing.
     pub fn requires(&self, object: &DesiredObject) -> bool {
         match object.origin {
-            Origin::Hook(HookKind::InstallOrRollback) => self.objects.iter().any(|other| {
+            Origin::Hook(
+                HookKind::InstallOrRollback
+                | HookKind::Unproven {
+                    is_agreed: true, ..
+                },
+            ) => self.objects.iter().any(|other| {
                 !other.is_hook()
                     && (refers_to(&other.declared.body, object.id())
                         || object.declared.is_crd_of(other.id()))
             }),
             // A revision that did not finish may not have created it yet, or may have deleted it.
-            Origin::OneRevision | Origin::FirstRevision | Origin::Hook(HookKind::Plain) => false,
+            Origin::OneRevision
+            | Origin::FirstRevision
+            | Origin::Hook(HookKind::Plain | HookKind::Unproven { .. }) => false,
             _ => true,
         }
     }

@@ -75,6 +75,8 @@ pub enum Code {
     Disputed,
     /// The repair would take a version or a field away from a CRD.
     NarrowsCrd,
+    /// An added item was accepted and has changed since, and the repair would remove all of it.
+    Accepted,
     /// An address of `--only` names no declared object.
     NoObject,
     /// A missing object has nothing on which a hold could be noted.

@@ -24,6 +24,15 @@ const UNDO_MANAGERS: &[&str] = &["kubectl", "kubectl-rollout", "oc", "k9s"];
 pub struct LiveObject {
     pub body: Value,
     pub managed: Vec<ManagedFieldsEntry>,
+    /// What counts in place of the annotations, if the release's journal knows better.
+    pub holds: Option<Box<HoldTexts>>,
+}
+
+/// The texts of the annotations `helm-drift/hold` and `helm-drift/held-fields`.
+#[derive(Clone, Debug)]
+pub struct HoldTexts {
+    pub whole: Option<String>,
+    pub fields: Option<String>,
 }
 
 /// One entry of `metadata.managedFields`.
@@ -104,7 +113,18 @@ impl LiveObject {
 
     /// The reason in the `helm-drift/hold` annotation, which protects the object from repair.
     pub fn hold(&self) -> Option<&str> {
-        annotation(&self.body, super::HOLD).filter(|_| !self.is_restored_by_undo(super::HOLD))
+        match &self.holds {
+            Some(holds) => holds.whole.as_deref(),
+            None => annotation(&self.body, super::HOLD),
+        }
+    }
+
+    /// The text that lists the holds of single fields.
+    pub fn held_fields(&self) -> Option<&str> {
+        match &self.holds {
+            Some(holds) => holds.fields.as_deref(),
+            None => annotation(&self.body, super::HELD_FIELDS),
+        }
     }
 
     /// Whether `kubectl rollout undo` wrote this annotation. It gives a Deployment the annotations
@@ -176,6 +196,7 @@ impl<'de> Visitor<'de> for Level {
         Ok(LiveObject {
             body: Value::Object(body),
             managed,
+            holds: None,
         })
     }
 }

@@ -197,7 +197,12 @@ impl<'a> ObjectRepair<'a> {
         if self.outcome.action == Some(Action::Patched)
             && matches!(
                 error.code,
-                Code::SecretKeys | Code::Finalizer | Code::Disputed | Code::NarrowsCrd | Code::Held
+                Code::SecretKeys
+                    | Code::Finalizer
+                    | Code::Disputed
+                    | Code::NarrowsCrd
+                    | Code::Held
+                    | Code::Accepted
             )
         {
             error = error.with_hint(if self.is_dry_run() {

@@ -223,6 +223,13 @@ impl Planner<'_> {
                 "it is a hook, and would run again",
             ));
         }
+        if let Origin::Hook(HookKind::Unproven {
+            is_agreed: false, ..
+        }) = self.origin
+        {
+            let why = "it is a hook, and the revision that ran it is no longer stored";
+            return Err(safeguards::spared(refusal, why));
+        }
         let mut findings = comparison.verdict.drift.iter();
         if let Some(error) = findings.find_map(|finding| self.withheld(finding)) {
             return Err(error.context(format_args!("{refusal}; it is not recreated")));

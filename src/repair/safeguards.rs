@@ -56,6 +56,11 @@ pub fn protected(protection: &Protection) -> Error {
             Error::new(Code::Held, format!("a field is held{end}: {}", hold.reason))
                 .with_hint("`unhold` lets it be repaired")
         }
+        Protection::Accepted => Error::new(
+            Code::Accepted,
+            "an accepted item has changed, and a repair would remove all of it",
+        )
+        .with_hint("undo the change or `accept` it; `unaccept` lets the item be removed"),
         Protection::Disputed => Error::new(
             Code::Disputed,
             "the failed revision and the last deployed one do not declare the same",

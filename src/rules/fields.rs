@@ -81,3 +81,19 @@ pub fn lasting_path(path: &Path) -> (String, Option<Only>) {
         _ => (path.to_string(), None),
     }
 }
+
+/// Whether the difference is an added item at `path`, such as a container, while no value there
+/// `is_accepted`. In a list without keys, any added item may then be the one that was.
+pub fn is_altered_item(
+    path: &Pattern,
+    difference: &Difference,
+    declared: &Value,
+    live: &Value,
+    is_accepted: impl Fn(&Value) -> bool,
+) -> bool {
+    let has_parts = |value: &Value| value.is_object() || value.is_array();
+    difference.is_addition()
+        && difference.live.as_ref().is_some_and(has_parts)
+        && path.depth_in(&difference.path, declared, live) == Some(difference.path.0.len())
+        && !path.values_in(live).into_iter().any(is_accepted)
+}

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::accepting::AcceptedEdit;
-use super::fields::{Only, is_added};
+use super::fields::{Only, is_added, is_altered_item};
 use super::located::Parsed;
 use crate::compare::Difference;
 use crate::object::hex;
@@ -94,6 +94,25 @@ impl HashedEdit {
         depth.is_some_and(|depth| self.only.is_none() || is_added(difference, depth))
             && agrees(&self.item, &difference.desired)
             && agrees(&self.value, &difference.live)
+    }
+
+    /// Whether the difference adds what this edit has added, with another content.
+    pub fn is_altered_in(
+        &self,
+        difference: &Difference,
+        declared: &Value,
+        live: &Value,
+        key: &str,
+    ) -> bool {
+        let added = self
+            .value
+            .as_ref()
+            .filter(|value| **value != hash(key, None));
+        added.is_some_and(|added| {
+            let is_accepted = |value: &Value| hash(key, Some(value)) == *added;
+            self.item.is_none()
+                && is_altered_item(self.path(), difference, declared, live, is_accepted)
+        })
     }
 
     /// Whether the chart has changed the field since, and the same value was written anew after

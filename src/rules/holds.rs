@@ -119,16 +119,18 @@ impl Hold {
 impl Holds {
     /// The holds that protect the object now.
     pub fn in_force(live: &LiveObject) -> Self {
-        if live.is_restored_by_undo(HELD_FIELDS) {
-            return Self::default();
-        }
-        Self::of(&live.body).without_expired(Timestamp::now())
+        Self::parse(live.held_fields()).without_expired(Timestamp::now())
     }
 
-    /// All that the annotation lists. Somebody meant to protect something with one that cannot be
-    /// read, so that holds the whole object.
+    /// All that the annotation lists.
     pub fn of(live: &Value) -> Self {
-        let Some(text) = annotation(live, HELD_FIELDS) else {
+        Self::parse(annotation(live, HELD_FIELDS))
+    }
+
+    /// Somebody meant to protect something with a text that cannot be read, so that holds the whole
+    /// object.
+    pub fn parse(text: Option<&str>) -> Self {
+        let Some(text) = text else {
             return Self::default();
         };
         match serde_json::from_str::<Stored>(text) {

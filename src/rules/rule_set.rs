@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::accepting::Write;
 use super::expiry::Expiry;
-use super::fields::Fields;
+use super::fields::{Fields, is_altered_item};
 use super::hashed::{HashContext, HashedEdit};
 use super::index::SelectorIndex;
 use super::invitation::{Invitations, Referrer};
@@ -429,6 +429,18 @@ impl<'a> ObjectRules<'a> {
         })
     }
 
+    /// Whether the difference is an added item that a rule accepts with another content.
+    pub fn accepted_earlier(
+        &self,
+        difference: &Difference,
+        declared: &Value,
+        live: &Value,
+    ) -> bool {
+        let rules = self.candidates(difference).into_iter();
+        let mut edits = rules.filter_map(|rule| rule.coverage.edits.as_ref());
+        edits.any(|edits| edits.are_altered_in(difference, declared, live))
+    }
+
     /// The rules that cover the difference if an object of some other kind names this one.
     pub fn covering_if_named(
         &self,
@@ -466,6 +478,17 @@ impl<'a> ObjectRules<'a> {
 }
 
 impl Edits {
+    fn are_altered_in(&self, difference: &Difference, declared: &Value, live: &Value) -> bool {
+        if let Some((edit, context)) = self.hashed.as_deref() {
+            return edit.is_altered_in(difference, declared, live, &context.key);
+        }
+        let value = self.fields.value.as_ref();
+        let is_one_item = value.map_or(self.written.is_some(), |value| !value.is_null());
+        let is_altered =
+            |path| is_altered_item(path, difference, declared, live, |item| Some(item) == value);
+        is_one_item && self.declared.is_none() && self.fields.paths.iter().any(is_altered)
+    }
+
     fn cover(
         &self,
         difference: &Difference,

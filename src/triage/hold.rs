@@ -8,8 +8,11 @@ use serde_json::Value;
 use super::agenda::Item;
 use super::withdraw::end_pointless_entries;
 use crate::check::{Checked, Checker, Session, idle_holds};
-use crate::journal::{Deed, Draft, Target};
-use crate::model::{Action, Code, Decision, Error, ObjectResult, ObjectStatus, Outcome, Warning};
+use crate::journal::{Deed, Draft, Journal, Target};
+use crate::model::{
+    Action, Code, Decision, DesiredObject, Error, ObjectResult, ObjectStatus, Outcome, Warning,
+};
+use crate::object::live::LiveObject;
 use crate::object::{HELD_FIELDS, HOLD, Identity, annotation, child_map};
 use crate::repair::annotate;
 use crate::rules::holds::{Hold, Holds};
@@ -57,21 +60,13 @@ pub async fn hold(
     if changes.is_empty() {
         return;
     }
-    let (now, undone) = (Timestamp::now(), undone_holds(object));
+    let (now, found) = (Timestamp::now(), object.status.clone());
     let edit = |body: &mut Value| {
-        let earlier = counting_holds(body, undone.as_deref());
-        let mut holds = earlier.clone().without_expired(now);
+        let mut holds = counting_holds(body, &found).without_expired(now);
         for change in &changes {
             holds.set(Hold::of(change, &options.reason, options.until));
         }
-        if holds != earlier {
-            let mut text = holds.to_annotation();
-            // The same text would be no write, and would stay the rollback's.
-            if text == undone {
-                text = text.map(|text| text + " ");
-            }
-            set_annotation(body, HELD_FIELDS, text);
-        }
+        set_holds(body, &holds);
     };
     if write(checker, object, Action::Held, is_dry_run, edit).await {
         let held = changes
@@ -90,27 +85,27 @@ pub async fn hold(
     }
 }
 
-/// The text of the annotation, if `rollout undo` has brought that back.
-fn undone_holds(object: &ObjectResult) -> Option<String> {
-    let live = object.status.live()?;
-    let text = annotation(&live.body, HELD_FIELDS)?;
-    live.is_restored_by_undo(HELD_FIELDS)
-        .then(|| text.to_owned())
+/// The holds of `body`, which is the object that was `found`, or a later version of it.
+fn counting_holds(body: &Value, found: &ObjectStatus) -> Holds {
+    let text = annotation(body, HELD_FIELDS);
+    match found.live() {
+        Some(live) if annotation(&live.body, HELD_FIELDS) == text => {
+            Holds::parse(live.held_fields())
+        }
+        _ => Holds::parse(text),
+    }
 }
 
-fn counting_holds(body: &Value, undone: Option<&str>) -> Holds {
-    if annotation(body, HELD_FIELDS) == undone {
-        return Holds::default();
+fn set_holds(body: &mut Value, holds: &Holds) {
+    if *holds != Holds::of(body) || holds.0.is_empty() {
+        set_annotation(body, HELD_FIELDS, holds.to_annotation());
     }
-    Holds::of(body)
 }
 
 pub fn has_hold(object: &ObjectResult) -> bool {
-    let live = object.status.live();
-    live.is_some_and(|live| {
-        [HOLD, HELD_FIELDS]
-            .iter()
-            .any(|key| annotation(&live.body, key).is_some())
+    object.status.live().is_some_and(|live| {
+        let mut keys = [HOLD, HELD_FIELDS].into_iter();
+        live.held_fields().is_some() || keys.any(|key| annotation(&live.body, key).is_some())
     })
 }
 
@@ -142,15 +137,12 @@ pub async fn unhold(
                         && held.all(|difference| named.includes(difference, sides.0, sides.1))
                 })
         };
-        let undone = undone_holds(object);
         let edit = |body: &mut Value| {
-            let mut holds = counting_holds(body, undone.as_deref());
+            let mut holds = counting_holds(body, &status);
             holds
                 .0
                 .retain(|hold| fields.as_ref().is_some_and(|named| !is_named(hold, named)));
-            if holds != Holds::of(body) || holds.0.is_empty() {
-                set_annotation(body, HELD_FIELDS, holds.to_annotation());
-            }
+            set_holds(body, &holds);
             if fields.is_none() {
                 set_annotation(body, HOLD, None);
             }
@@ -183,20 +175,12 @@ pub async fn end_idle_holds(checker: Checker<'_>, objects: &mut [ObjectResult]) 
             continue;
         }
         let edit = |body: &mut Value| {
-            let mut holds = Holds::of(body);
+            let mut holds = counting_holds(body, &object.status);
             holds.0.retain(|hold| !idle.contains(hold));
-            set_annotation(body, HELD_FIELDS, holds.to_annotation());
+            set_holds(body, &holds);
         };
-        let client = checker.session.cluster.client();
-        if let Ok(Some(written)) = annotate(
-            client,
-            &object.desired,
-            comparison.live.clone(),
-            false,
-            edit,
-        )
-        .await
-        {
+        let storing = store(checker, &object.desired, &comparison.live, false, edit);
+        if let Ok(Some((written, _))) = storing.await {
             let status = checker.check_live(&object.desired, written).await;
             let draft = Draft {
                 reason: Some("the chart declares the held value".to_owned()),
@@ -239,13 +223,13 @@ async fn write(
     is_dry_run: bool,
     edit: impl Fn(&mut Value),
 ) -> bool {
-    let Some(live) = object.status.live().cloned() else {
+    let Some(live) = object.status.live() else {
         return false;
     };
-    let client = checker.session.cluster.client();
-    match annotate(client, &object.desired, live, is_dry_run, edit).await {
+    match store(checker, &object.desired, live, is_dry_run, edit).await {
         Ok(None) => {}
-        Ok(Some(written)) => {
+        Ok(Some((written, warning))) => {
+            object.outcome.warnings.extend(warning);
             (object.outcome.action, object.outcome.is_written) = (Some(action), true);
             if !is_dry_run {
                 object.status = checker.check_live(&object.desired, written).await;
@@ -257,6 +241,54 @@ async fn write(
         }
     }
     true
+}
+
+/// Writes the annotations, and for a Deployment the journal too. Returns the object as it then is,
+/// unless `edit` changes nothing.
+async fn store(
+    checker: Checker<'_>,
+    object: &DesiredObject,
+    live: &LiveObject,
+    is_dry_run: bool,
+    edit: impl Fn(&mut Value),
+) -> Result<Option<(LiveObject, Option<Warning>)>, Outcome> {
+    let (session, desired) = (checker.session, checker.desired);
+    let client = session.cluster.client();
+    let written = annotate(client, object, live.clone(), is_dry_run, &edit).await?;
+    let is_written = written.is_some();
+    let mut after = written.unwrap_or_else(|| {
+        let mut after = live.clone();
+        edit(&mut after.body);
+        after
+    });
+    after.holds = None;
+    // After an undo, the annotations may be as wanted while the journal is not.
+    if !is_written && Holds::in_force(&after) == Holds::in_force(live) {
+        return Ok(None);
+    }
+    if is_dry_run || desired.release.is_none() || !object.id().is("apps", "Deployment") {
+        return Ok(Some((after, None)));
+    }
+    let note = |journal: &mut Journal| {
+        journal.holds.note(live, &after);
+        Ok(())
+    };
+    let warning = match Box::pin(session.update_journal(desired, false, note)).await {
+        Ok(journal) => {
+            let records = journal.map_or_else(|| desired.holds.clone(), |journal| journal.holds);
+            records.correct(&mut after);
+            None
+        }
+        // The journal would go on holding what is to end.
+        Err(error) if desired.holds.has(live) && after.held_fields().is_none() => {
+            return Err(Outcome::failed(error));
+        }
+        Err(error) => Some(Warning::from(format!(
+            "`rollout undo` may change the holds of {}, since {error}",
+            object.id()
+        ))),
+    };
+    Ok(Some((after, warning)))
 }
 
 fn set_annotation(body: &mut Value, key: &str, text: Option<String>) {

@@ -280,3 +280,13 @@ fn an_address_takes_a_key_with_dots_and_refuses_a_path_that_can_match_nothing() 
         assert!(error.message.contains("can match nothing"), "{error}");
     }
 }
+
+#[test]
+fn a_rule_for_an_added_item_keeps_it_when_it_changes() {
+    let sidecar = "pod/containers/-: {name: log, image: 'log:1', env: [{name: A}]}";
+    let fixture = accepted(web().edit("kubectl", sidecar), false);
+    assert!(fixture.verdict().drift.is_empty());
+    let changed = fixture.edit("kubectl", "pod/containers/1/image: 'log:2'");
+    let protection = changed.verdict().drift.remove(0).protection;
+    assert_eq!(protection, Some(crate::verdict::Protection::Accepted));
+}

@@ -164,7 +164,7 @@ fn names(address: &Address, entry: &Entry, object: Option<&ObjectResult>, key: &
     named.includes_path(edit.path()) || object.is_some_and(names_its_difference)
 }
 
-/// The object's differences that are this edit, whether excused or held.
+/// The object's differences that are this edit, whether excused, held or altered since.
 fn differences_of<'a>(
     edit: &HashedEdit,
     object: &'a ObjectResult,
@@ -176,7 +176,9 @@ fn differences_of<'a>(
     let (declared, live) = (&object.desired.declared.body, &comparison.live.body);
     let excused = comparison.verdict.excused.iter().map(|(each, _)| each);
     let all = excused.chain(comparison.drift());
+    let altered = comparison.drift();
     all.filter(|each| edit.is(each, declared, live, key))
+        .chain(altered.filter(|each| edit.is_altered_in(each, declared, live, key)))
         .collect()
 }
 

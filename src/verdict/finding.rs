@@ -55,6 +55,8 @@ pub enum Pending {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Protection {
     Held(Hold),
+    /// It is an added item that was accepted, and has changed since. Reverting would remove it whole.
+    Accepted,
     /// A failed revision and the last deployed one do not declare the same.
     Disputed,
     /// Reverting it would take a version or a field of the schema away from a CRD.

@@ -15,13 +15,21 @@ use crate::object::references::refers_to;
 use crate::object::{Declared, Identity, items, pod_template};
 
 /// What makes a hook's object, which decides whether that must exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HookKind {
     /// Every upgrade.
     Upgrade,
     InstallOrRollback,
     /// It is a hook in a plain manifest, which does not say whether it ever ran.
     Plain,
+    /// The revision that may have run it is no longer stored, so it is declared as the newest one
+    /// rendered it.
+    Unproven {
+        /// The other stored renderings. Without one, a random value looks like any other.
+        others: Vec<Value>,
+        /// All stored revisions render the same object.
+        is_agreed: bool,
+    },
 }
 
 /// One run of a Job or Pod hook.

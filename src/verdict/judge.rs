@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::class::{AddedBy, Class, Declaration, classify};
 use super::delegation::{Delegation, KnownRows};
 use super::evidence::Evidence;
-use super::finding::{Excuse, ExcuseCode, Finding, Pending, Verdict};
+use super::finding::{Excuse, ExcuseCode, Finding, Pending, Protection, Verdict};
 use super::implied::ImpliedDefaults;
 use super::witnessed::{Attribution, WitnessedEdit};
 use super::{excuses, history, holding, hooks, injection, reencoding};
@@ -77,6 +77,7 @@ impl Judge<'_> {
         let rows = LazyCell::new(|| KnownRows::of(&self.declared.id));
         let holds = LazyCell::new(|| Holds::in_force(live));
         let (mut verdict, mut implied) = (Verdict::default(), ImpliedDefaults::default());
+        let (declared, body) = (&self.declared.body, &live.body);
         // Returns whether the difference is drift.
         let mut take = |difference: &Difference, lists_excuse: bool| {
             let mut evidence = Evidence::new(self.declared, live, &ownership, difference);
@@ -93,7 +94,11 @@ impl Judge<'_> {
             implied.note(&evidence, &ruling.class);
             match ruling.class {
                 Class::Drift | Class::NeedsDryRun => {
-                    verdict.drift.push(finding(&evidence, ruling, user));
+                    let mut finding = finding(&evidence, ruling, user);
+                    if self.rules.accepted_earlier(difference, declared, body) {
+                        finding.protection = Some(Protection::Accepted);
+                    }
+                    verdict.drift.push(finding);
                     return true;
                 }
                 Class::Excused(excuse) if lists_excuse => {
@@ -107,7 +112,11 @@ impl Judge<'_> {
             if !take(&difference, true) {
                 // Inside an added item that is not drift, only drift is worth reporting.
                 for inner in difference.with_inner().skip(1) {
-                    take(inner, false);
+                    // A rule for the item's value is for all that is in it.
+                    let accepted = self.rules.covering(&difference, &[], declared, body);
+                    if accepted.is_none() || holds.covering(inner, declared, body).is_some() {
+                        take(inner, false);
+                    }
                 }
             }
         }

@@ -59,6 +59,20 @@ def test_hook_is_repaired_to_the_rendering_that_last_ran(sandbox, app, each_helm
     assert app.check().states == {}
 
 
+def test_hook_is_still_checked_once_the_revision_that_ran_it_is_pruned(app):
+    app.install(merged(hook("read", "pre-install"), {"data": {"size": "small"}}), reader("read"))
+    for _ in range(2):
+        app.helm_upgrade("--history-max=2")
+    report = app.check()
+    assert (report.states, "data.made" in str(report.json)) == ({}, True)
+
+    app.edit(READ, {"data": {"size": "large"}})
+    assert app.fix().actions == {READ: "patched"}
+    assert [app.get(READ)["data"][key] for key in ("made", "size")] == ["r1", "small"]
+    app.delete(READ)
+    assert app.fix().json["changed"] is False
+
+
 def test_object_that_helm_lost_when_it_became_a_hook_is_restored(app):
     app.install(config_map("always", made=REVISION))
     app.install(hook("always", EVERY_TIME))

@@ -254,6 +254,43 @@ def test_rollout_undo_brings_no_ended_hold_back(sandbox, app):
     assert app.fix(code=2)[WEB]["code"] == "held"
 
 
+def test_rollout_undo_ends_no_hold(sandbox, app):
+    def roll_out(number, *command):
+        sandbox.kubectl(*command)
+        key = "deployment.kubernetes.io/revision"
+        eventually(lambda: app.get(WEB)["metadata"]["annotations"].get(key) == str(number), key)
+
+    app.install(deployment())
+    roll_out(1, "get", WEB)
+    roll_out(2, "set", "image", WEB, "*=web:hotfix")
+    sandbox.kubectl("scale", WEB, "--replicas=7")
+    app.hold("--only", f"{WEB}:spec.replicas")
+    roll_out(3, "set", "image", WEB, "*=web:hotter")
+    app.hold()
+
+    # Revision 2 has the first hold alone, and revision 1 has none.
+    for number, target in ((4, 2), (5, 1)):
+        roll_out(number, "rollout", "undo", WEB, f"--to-revision={target}")
+        assert app.fix(code=2)[WEB]["code"] == "held"
+        assert app.get(WEB)["spec"]["replicas"] == 7
+    assert HELD_FIELDS not in app.get(WEB)["metadata"]["annotations"]
+    assert app.unhold().actions == {WEB: "unheld"}
+    assert app.fix().actions == {WEB: "patched"}
+
+
+def test_an_accepted_sidecar_outlasts_a_change_to_it(sandbox, app):
+    app.install(deployment())
+    sidecar = {"name": "log", "image": "log:1", "env": [{"name": "A", "value": "1"}]}
+    patch = [{"op": "add", "path": "/spec/template/spec/containers/-", "value": sidecar}]
+    sandbox.kubectl("patch", WEB, "--type=json", "-p", json.dumps(patch))
+    sandbox.drift("accept", "app").expect(0)
+    app.check()
+    sandbox.kubectl("set", "env", WEB, "DEBUG=1")
+    assert app.fix(code=2)[WEB]["code"] == "accepted"
+    web, log = app.get(WEB)["spec"]["template"]["spec"]["containers"]
+    assert ("DEBUG" in str(web), log["name"]) == (False, "log")
+
+
 def test_hold_protects_one_field_until_it_ends(sandbox, app):
     drifted(app)
     flags = ["--only", "cm/settings:data.mode", "--for", "2d"]
