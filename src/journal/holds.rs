@@ -92,8 +92,8 @@ mod tests {
 
     /// A Deployment with holds of the fields that have these letters as names. `*` holds all of it.
     fn deployment(writer: &str, held: &str) -> LiveObject {
-        let hold = |name: char| Hold::new(&Path(vec![Step::Field(name.into())]), "why", None);
-        let fields = Holds(held.chars().filter(|c| *c != '*').map(hold).collect());
+        let of_field = |name: char| Hold::new(&Path(vec![Step::Field(name.into())]), "why", None);
+        let fields = Holds(held.chars().filter(|c| *c != '*').map(of_field).collect());
         let whole = held.contains('*').then(|| "why".to_owned());
         let fixture = Fixture::installed(&object("apps/v1/Deployment", "spec: {replicas: 2}"));
         let mut body = fixture.body.clone();
@@ -105,15 +105,15 @@ mod tests {
         fixture.write(Some(writer), body).live()
     }
 
-    /// What is held once `writer` has left the holds `last`, after our own `writes`.
-    fn held_after(writes: &[&str], writer: &str, last: &str) -> String {
+    /// What is held once `manager` has left the holds `last`, after our own `writes`.
+    fn held_after(writes: &[&str], manager: &str, last: &str) -> String {
         let mut records = HoldRecords::default();
         for pair in writes.windows(2) {
             let [before, after] = [pair[0], pair[1]].map(|held| deployment("helm-drift", held));
             records.note(&before, &after);
         }
         let records: HoldRecords = serde_json::from_value(json!(records)).unwrap();
-        let mut live = deployment(writer, last);
+        let mut live = deployment(manager, last);
         records.correct(&mut live);
         let holds = Holds::in_force(&live).0;
         let fields = holds.iter().map(|hold| hold.path().unwrap().to_string());

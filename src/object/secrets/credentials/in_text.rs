@@ -29,7 +29,7 @@ const TOKEN_PREFIXES: &[&str] = &[
 const MIN_TOKEN_LENGTH: usize = 20;
 /// A value is judged by this many of its bytes, and measured only if it is a credential. Otherwise
 /// a line of many names would be read to its end once for each of them.
-const HEAD_LENGTH: usize = 256;
+const HEAD_LENGTH: usize = 128;
 
 const QUOTES: [char; 3] = ['\\', '"', '\''];
 const BLANKS: [char; 2] = [' ', '\t'];

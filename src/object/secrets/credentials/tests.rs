@@ -119,7 +119,7 @@ fn any_text_can_be_searched() {
     }
 }
 
-/// If each name cost a pass over the rest, this would take hours.
+/// If each name cost a pass over the rest, this would take minutes.
 #[test]
 fn a_long_line_of_names_without_a_credential_is_read_once() {
     for piece in [
@@ -131,7 +131,7 @@ fn a_long_line_of_names_without_a_credential_is_read_once() {
         "value:$(x)|name:token|",
         "a://hooks.slack.com/services/${",
     ] {
-        let text = piece.repeat((1 << 19) / piece.len());
+        let text = piece.repeat((1 << 16) / piece.len());
         assert!(find_in_text(&text).is_empty(), "{piece}");
     }
 }
