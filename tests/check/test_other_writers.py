@@ -73,9 +73,10 @@ def test_admission_on_create_is_told_from_a_value_of_another_revision(sandbox, a
 
     app.declare(config_map(registry="public-registry", mode="new"))
     sandbox.helm("upgrade", "app", app.chart, SKIP_SCHEMAS, via=proxy)
+    time.sleep(1)
     app.edit(SETTINGS, {"data": {"mode": "old"}}, by="helm")
     # Had the revision finished before that write, its time alone would show the drift.
-    app.edit(app.record(2), {"metadata": {"labels": {"modifiedAt": "1"}}}, by="helm")
+    app.edit(app.record(2), {"metadata": {"labels": {"modifiedAt": "1"}}}, by="Helm")
     time.sleep(1)
     for report in (app.check(code=2, user="reader"), app.fix()):
         assert drift(report.json) == {f"{SETTINGS}:data.mode"}
