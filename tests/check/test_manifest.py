@@ -75,7 +75,7 @@ def test_report_has_no_release_name(box):
     (release,) = check(box, 2, "--manifest", "-", stdin=TEXT)["releases"]
     assert (release["name"], release["state"]) == (None, "drifted")
     file = box.write("my app.yaml", TEXT)
-    assert "--manifest 'my app.yaml'" in box.drift("check", "--manifest", file.name).stdout
+    assert f"--manifest '{file}'" in box.drift("check", "--manifest", file.name).stdout
 
 
 def test_folder_is_read_with_its_subfolders_and_without_other_files(box):

@@ -74,7 +74,8 @@ def test_examples_are_enough(sandbox, shop):
 
     account = sign_in(sandbox, "fix.yaml", "create")
     assert check(sandbox, 2, "shop", env=account)["warnings"] == []
-    assert report_of(sandbox.drift("fix", "shop", "-o", "json", env=account), 0)["warnings"] == []
+    (warning,) = report_of(sandbox.drift("fix", "shop", "-o", "json", env=account), 0)["warnings"]
+    assert "Deployment/shop reads ConfigMap/shop" in warning
     check(sandbox, 0, "shop", env=account)
 
 

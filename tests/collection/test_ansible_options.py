@@ -33,6 +33,7 @@ def report(*objects, changed=True, failed=False, **release):
         "in_sync": False,
         "failed": failed,
         "msg": "the summary",
+        "warnings": [],
         "releases": [release | {"objects": list(objects)}],
     }
 

@@ -55,19 +55,16 @@ cases:
 
   Secret/wiped:
     why: |
-      An ExternalSecret that was meant to merge replaces all the data with its one key.
+      An ExternalSecret replaces all the data with its one key, and would undo a repair.
       https://github.com/external-secrets/external-secrets/issues/2416
     manifest: |
       {apiVersion: v1, kind: Secret, metadata: {name: wiped}, stringData: {session: ours}}
     edit: |
       kubectl patch $OBJECT --field-manager externalsecrets.external-secrets.io/sso \
         -p '{"data": {"session": null}, "stringData": {"client": "theirs"}}'
-    drift:
-      data.session: {type: removed, masked: true}
     excused:
+      data.session: delegated
       data.client: delegated
-    verify: |
-      [[ $(kubectl get $OBJECT -o jsonpath='{.data.session} {.data.client}') == 'b3Vycw== dGhlaXJz' ]]
 
   Secret/merged:
     why: |

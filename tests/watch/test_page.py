@@ -1,5 +1,7 @@
 """The live page and the HTML report, in a real browser. Each test's folder gets screenshots."""
 
+import pytest
+
 from support.app import App
 from support.browser import Browser
 from support.clones import clone
@@ -71,7 +73,8 @@ def test_sixty_releases_stay_as_the_reader_left_them_and_fit_a_phone(sandbox):
     edit(read, {"metadata": {"labels": {"seen": "yes"}}}, by="site-operator")
     wait_for_texts(browser, "h1", ["5 of 60 releases drifted"])
     browser.wait_for(f"$(`{section(read)} .excused`) != null")
-    assert browser.evaluate(state) == before
+    # A browser scrolls by whole pixels, and the page grows by parts of one.
+    assert browser.evaluate(state) == [pytest.approx(before[0], abs=1), *before[1:]]
     assert browser.evaluate("$('.release[open]').id").endswith(first.name)
 
     browser.evaluate("scrollTo(0, 0)")
