@@ -43,18 +43,18 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def binary_to_time() -> Path:
-    """Returns HELM_DRIFT_BIN, or else a fresh release build."""
+    """Returns HELM_DRIFT_BIN, or else a fresh build with the profile of a release's binaries."""
     if given := os.environ.get("HELM_DRIFT_BIN"):
         if not (os.path.isfile(given) and os.access(given, os.X_OK)):
             raise BenchmarkError(f"HELM_DRIFT_BIN: {given} is not a program")
         return Path(given).absolute()
     if not shutil.which("cargo"):
         raise BenchmarkError("cargo is missing: install Rust, or set HELM_DRIFT_BIN")
-    command = ["cargo", "build", "--release", "--locked", "--bin", "helm-drift"]
+    command = ["cargo", "build", "--profile=dist", "--locked", "--bin", "helm-drift"]
     command += ["--message-format", "json-render-diagnostics"]
     build = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
     if build.returncode:
-        raise BenchmarkError("the release build failed")
+        raise BenchmarkError("the build failed")
     messages = map(json.loads, build.stdout.splitlines())
     return Path(next(message["executable"] for message in messages if message.get("executable")))
 
