@@ -208,6 +208,9 @@ impl<'a> Checker<'a> {
                 }
                 Err(Stale) => {
                     current = Box::pin(self.read(object, None)).await?;
+                    if let Some(live) = &mut current {
+                        live.keep_holds_of(&comparison.live);
+                    }
                     continue;
                 }
             }

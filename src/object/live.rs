@@ -127,6 +127,14 @@ impl LiveObject {
         }
     }
 
+    /// Takes over what is known of the holds of an `earlier` read, unless their annotations differ.
+    pub fn keep_holds_of(&mut self, earlier: &Self) {
+        let is_same = |key| annotation(&self.body, key) == annotation(&earlier.body, key);
+        if self.uid() == earlier.uid() && is_same(super::HOLD) && is_same(super::HELD_FIELDS) {
+            self.holds.clone_from(&earlier.holds);
+        }
+    }
+
     /// Whether `kubectl rollout undo` wrote this annotation. It gives a Deployment the annotations
     /// that an earlier ReplicaSet copied from it, including those that were removed since.
     /// <https://github.com/kubernetes/kubernetes/blob/v1.34.0/staging/src/k8s.io/kubectl/pkg/polymorphichelpers/rollback.go>
