@@ -80,8 +80,9 @@ def drift(module_utils):
     ("options", "command"),
     [
         ({}, "check app"),
-        ({"state": "fixed", "drift_changed": "all", "all_namespaces": False}, "fix app"),
+        ({"state": "fixed", "all_namespaces": False}, "fix app"),
         ({"drift_changed": "people"}, "check app --changed=people"),
+        ({"drift_changed": "all"}, "check app --changed=all"),
         ({"drift_extra": True}, "check app --extra"),
         ({"drift_crds": True}, "check app --crds"),
         ({"drift_allow_failed": True, "state": "fixed"}, "fix app --allow-failed"),
