@@ -11,12 +11,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::holds::HoldRecords;
 use super::stored::{Stored, VERSION, parse};
 use super::witnessed::WitnessedEdits;
 use crate::helm::JournalPart;
 use crate::model::{Code, Error};
 use crate::object::{Identity, ObjectKey, hex};
+use crate::rules::hold_records::HoldRecords;
 use crate::rules::{Expiry, HashContext, HashedEdit, Parsed, Rules};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]

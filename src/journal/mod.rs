@@ -3,7 +3,6 @@
 
 mod format;
 mod history;
-mod holds;
 mod recording;
 mod store;
 mod stored;
@@ -11,7 +10,6 @@ mod witnessed;
 
 pub use self::format::{Entry, Journal, Subject};
 pub use self::history::{Deed, DriftKind, HistoryEntry, HistoryLog, RecordedChange};
-pub use self::holds::HoldRecords;
 pub use self::recording::{Draft, Recorder, Target};
 pub use self::store::{read, update};
 #[cfg(feature = "fuzzing")]

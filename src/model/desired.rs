@@ -8,12 +8,12 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::error::{Error, Warning};
-use crate::journal::HoldRecords;
 use crate::object::references::refers_to;
 use crate::object::schema::builtin::Resource;
 use crate::object::{Declared, Identity, ObjectKey, ReleaseId};
 use crate::patch::authorship::Authors;
 use crate::rules::Rules;
+use crate::rules::hold_records::HoldRecords;
 use crate::verdict::witnessed::WitnessedEdit;
 use crate::verdict::{HookKind, HookRun};
 

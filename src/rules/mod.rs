@@ -11,6 +11,7 @@ mod file;
 mod fleet;
 mod flux;
 mod hashed;
+pub mod hold_records;
 pub mod holds;
 mod index;
 mod invitation;

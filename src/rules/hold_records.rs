@@ -6,9 +6,9 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::holds::{Hold, Holds};
 use crate::object::live::{HoldTexts, LiveObject};
 use crate::object::{HELD_FIELDS, HOLD, annotation};
-use crate::rules::holds::{Hold, Holds};
 
 /// An end that is forgotten lets its hold count again after an undo, which does no damage.
 const MAX_ENDED: usize = 100;
