@@ -9,8 +9,7 @@ FROM scratch
 LABEL org.opencontainers.image.title="helm-drift" \
       org.opencontainers.image.description="Finds and repairs what was changed by hand in a Helm release" \
       org.opencontainers.image.licenses="Apache-2.0"
-COPY dist/image/etc /etc
-COPY dist/image/usr /usr
+COPY dist/image/ /
 ENV HOME=/tmp PATH=/usr/local/bin
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/helm-drift"]

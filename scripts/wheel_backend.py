@@ -1,6 +1,6 @@
 """Packs the binary as a Python wheel, both for scripts/package and as pip's build backend.
 
-    python3 scripts/wheel_backend.py BINARY FOLDER
+    python3 scripts/wheel_backend.py BINARY FOLDER [NOTICE...]
 
 https://packaging.python.org/en/latest/specifications/binary-distribution-format/
 """
@@ -62,7 +62,7 @@ def platforms(binary: bytes) -> list[str]:
     """Returns the tags of the systems on which the binary runs."""
     machine = platform.machine()
     if sys.platform == "darwin":
-        return [f"macosx_11_0_{machine}"]
+        return [f"macosx_13_0_{machine}"]
     # A binary that is not static names its loader right after its headers.
     if binary.startswith(b"\x7fELF") and b"/ld-" not in binary[:4096]:
         return [f"manylinux_2_17_{machine}", f"musllinux_1_1_{machine}"]
@@ -75,7 +75,7 @@ def record_line(name: str, content: bytes) -> str:
     return f"{name},sha256={digest},{len(content)}\n"
 
 
-def pack(binary: Path, folder: Path) -> str:
+def pack(binary: Path, folder: Path, *notices: Path) -> str:
     """Writes the wheel and returns its name. The same binary gives the same bytes."""
     program = binary.read_bytes()
     tags = platforms(program)
@@ -85,7 +85,7 @@ def pack(binary: Path, folder: Path) -> str:
     files = {
         f"{scripts}/helm-drift": program,
         f"{scripts}/helm-drift-helm": (ROOT / "helm-plugin/helm-drift-helm").read_bytes(),
-        f"{info}/LICENSE": (ROOT / "LICENSE").read_bytes(),
+        **{f"{info}/{file.name}": file.read_bytes() for file in (ROOT / "LICENSE", *notices)},
         f"{info}/METADATA": metadata(),
         f"{info}/WHEEL": "".join(f"{line}\n" for line in about).encode(),
     }
@@ -131,4 +131,4 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
 
 
 if __name__ == "__main__":
-    pack(Path(sys.argv[1]), Path(sys.argv[2]))
+    pack(*map(Path, sys.argv[1:]))

@@ -1,4 +1,4 @@
-# A tag vVERSION makes a draft release. Run by hand, it builds the same files and publishes none.
+# A tag vVERSION makes a draft release. Run by hand, it builds the same files and drafts nothing.
 name: Release
 
 on:
@@ -63,6 +63,14 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/setup
       - run: scripts/package plugin wheel
+      - name: Both install, and their binary runs
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install dist/*.whl
+          "$RUNNER_TEMP/venv/bin/helm-drift" --version
+          tools=$(scripts/tools helm4)
+          "$tools/helm4" plugin install dist/helm-drift-*.tar.gz --verify=false
+          "$tools/helm4" drift --version
       - uses: actions/upload-artifact@v6
         with:
           name: plugin-${{ matrix.runner }}
@@ -95,6 +103,8 @@ jobs:
             "$engine" build --label "org.opencontainers.image.version=$version" --tag "helm-drift:$version" .
             "$engine" run --rm --read-only --cap-drop all --network none "helm-drift:$version" --version
           done
+      - name: Its binary runs on Alpine
+        run: docker run --rm --volume "$PWD/dist/image/usr/local/bin:/opt:ro" alpine /opt/helm-drift --version
       - name: It works as the chart runs it
         if: matrix.arch == 'amd64'
         run: sudo env "PATH=$PATH" HELM_DRIFT_BIN=dist/image/usr/local/bin/helm-drift scripts/test e2e tests/install/test_image.py

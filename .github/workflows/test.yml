@@ -5,6 +5,9 @@ on:
     branches: [main]
   pull_request:
   workflow_call:
+  # For the advisories, which come without a push.
+  schedule:
+    - cron: "17 5 * * 1"
 
 permissions:
   contents: read
