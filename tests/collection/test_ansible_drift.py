@@ -203,6 +203,16 @@ def test_the_action_group_serves_both_modules_in_the_background_too(ansible, san
     assert "WARNING" not in play.output
 
 
+def test_an_old_binary_that_would_succeed_repairs_nothing(ansible, sandbox):
+    script = '#!/bin/sh\n[ "$1" = --version ] && echo helm-drift 0.3.0 || touch "$0.ran"\n'
+    sandbox.write("old", script).chmod(0o755)
+    (result,) = ansible.play(
+        failing(ansible.drift(drift_binary_path="./old", state="fixed"))
+    ).results
+    assert "is helm-drift 0.3.0" in result["msg"]
+    assert not (sandbox.folder / "old.ran").exists()
+
+
 def test_a_missing_old_or_foreign_binary_says_how_to_install_it(ansible, sandbox):
     def posing_as(name, version):
         script = f'#!/bin/sh\n[ "$1" = --version ] && echo {version} || exit 1\n'

@@ -43,11 +43,13 @@ class HelmDrift:
         flags = [f"--namespace={namespace}"] if namespace else []
         flags += ["--output=json", *self._rule_flags()]
         if command != "check":
+            # An older one would revert what the journal accepts.
+            self._require_version()
             flags += self._repair_flags()
         done = self._task.run(self._path, command, *arguments, *flags)
         report = _parse_report(done.stdout)
-        # A second run for the version is spent only where it may explain a failure.
-        if report is None or report["failed"]:
+        # A check spends a second run for the version only where that may explain a failure.
+        if command == "check" and (report is None or report["failed"]):
             self._require_version()
         if report is None:
             message = f"helm-drift exited with {done.code} and no report. {done.stderr}".strip()
