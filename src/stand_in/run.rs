@@ -24,16 +24,19 @@ pub fn run(arguments: &[OsString]) -> u8 {
         .map(|word| word.to_str().map(str::to_owned))
         .collect();
     // A call that this program made itself goes on to Helm, whatever it is.
-    let words = words.filter(|_| real_helm::called().is_empty());
+    let call = match words {
+        Some(words) if real_helm::called().is_empty() => {
+            translate(&Cli::command(), &words, variable)
+        }
+        _ => Call::Helm,
+    };
     let ours = |words: &[String], caller: Caller| {
         commands::run(
             &words.iter().map(OsString::from).collect::<Vec<_>>(),
             Some(Box::new(caller)),
         )
     };
-    match words.map_or(Call::Helm, |words| {
-        translate(&Cli::command(), &words, variable)
-    }) {
+    match call {
         Call::Helm => become_helm(|helm| helm.args(arguments)),
         Call::Refused(flag) => {
             let error = Error::new(Code::Usage, format!("helm-diff's {flag} is not supported"));

@@ -124,7 +124,7 @@ fn upgrade(mut arguments: Vec<Argument>) -> Call {
     let installs = arguments.iter().any(|argument| {
         (argument.is_one_of(&["--install"])
             || (argument.name.is_some() && argument.words[0].starts_with("-i")))
-            && argument.words[0].split('=').nth(1) != Some("false")
+            && argument.words[0].split('=').nth(1).and_then(go_bool) != Some(false)
     });
     let then = match output.as_deref() {
         Some("json") => Some(Printed::Json),
@@ -163,7 +163,8 @@ fn take_sides(command: &str, arguments: &mut Vec<Argument>) -> Vec<String> {
 /// Turns a `call` of `diff` into one of `compare`, which has its flags but for those about a chart.
 fn as_compare(mut call: Call, sides: Vec<String>) -> Call {
     if let Call::Diff { words, .. } = &mut call {
-        words.retain(|word| !["--no-install", "--hide-tests"].contains(&word.as_str()));
+        let about_chart = ["--create-namespace", "--hide-tests", "--no-install"];
+        words.retain(|word| !about_chart.contains(&word.as_str()));
         words.splice(..1, std::iter::once("compare".to_owned()).chain(sides));
     }
     call

@@ -48,7 +48,7 @@ def test_every_release_is_in_one_report_and_a_failure_hides_no_other(box):
         entry(box, "gone", installed=False),
     ]
     write_helmfile(box, *releases)
-    result = diff(box, "-o", "json", code=2)
+    result = diff(box, "-o", "json", "--", "--log-level", "error", code=2)
     expected = {"same": "none", "edited": "upgraded", "other": "upgraded", "gone": "uninstalled"}
     assert (actions(result), result.json["msg"]) == (expected, "3 of 4 releases differ")
 
@@ -61,7 +61,7 @@ def test_every_release_is_in_one_report_and_a_failure_hides_no_other(box):
     # Helm fails on the one, and Helmfile itself on the other.
     box.chart('{{ fail "broken template" }}', name="same")
     write_helmfile(box, releases[0], releases[2], entry(box, "edited", values=["absent.yaml"]))
-    result = diff(box, "-o", "json", code=1)
+    result = diff(box, "-o", "json", "--", "--concurrency", "1", "--color", code=1)
     assert actions(result) == {"same": "helm_failed", "edited": "helm_failed", "other": "upgraded"}
     assert Report(result).release_states == {
         "same": "unknown",

@@ -11,6 +11,7 @@ use tokio::net::{UnixListener, UnixStream};
 use super::program::{Helmfile, ListedRelease, failure};
 use crate::check::Session;
 use crate::cli::arguments::{self, tokenise};
+use crate::cli::environment::variable;
 use crate::cli::helmfile_calls;
 use crate::cli::input::{self, RuleFiles};
 use crate::cli::{GlobalFlags, plugin_namespace};
@@ -56,6 +57,11 @@ fn preview_all(args: &diff::Args, file: &Path, runner: &mut Runner) -> Result<Co
     let rule_files = RuleFiles::read(&args.common.rule_files())?;
     let policy = input::policy_of(&rule_files, &args.common)?;
     let global = &mut runner.global;
+    // Helmfile changes the folder, and this process follows it.
+    if global.kubeconfig.is_none() {
+        let is_relative = |paths: &String| !paths.contains(':') && Path::new(paths).is_relative();
+        global.kubeconfig = variable("KUBECONFIG").filter(is_relative);
+    }
     for path in [&mut global.kubeconfig, &mut global.kube_ca_file]
         .into_iter()
         .flatten()
@@ -142,7 +148,9 @@ impl Previews<'_> {
             let namespace = listed
                 .iter()
                 .find(is_meant)
-                .map(|release| release.namespace.clone());
+                .map(|release| release.namespace.clone())
+                .filter(|namespace| !namespace.is_empty())
+                .or(self.global.namespace.clone());
             self.collector.borrow_mut().add(&ReleaseResult {
                 name: Some(name.clone()),
                 namespace: namespace.unwrap_or_default(),

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio::process::Command;
 
-use crate::cli::arguments::{self, tokenise};
+use crate::cli::arguments::{self, Argument, tokenise};
 use crate::cli::helmfile_calls::SOCKET_VARIABLE;
 use crate::client::{ApiError, Cancellation};
 use crate::files;
@@ -21,6 +21,32 @@ const MAX_TEMP_FOLDER_LENGTH: usize = 70;
 const STAND_IN: &str = "helm-drift-helm";
 const SOCKET: &str = "calls";
 const SELECTOR: &[&str] = &["-l", "--selector"];
+/// With a selector, these would bring back releases that have had their turn.
+const NEEDS: &[&str] = &["--include-needs", "--include-transitive-needs"];
+/// These would keep a release from its preview, or an uninstall out of the log.
+const SILENCING: &[&str] = &[
+    "--color",
+    "--log-level",
+    "-q",
+    "--quiet",
+    "--skip-diff-on-install",
+];
+/// The flags with a value that decide which releases there are. `helmfile list` refuses those of `diff`.
+const FOR_LIST: &[&str] = &[
+    "-e",
+    "--environment",
+    "-f",
+    "--file",
+    "--kube-context",
+    "--kubeconfig",
+    "-l",
+    "--selector",
+    "-n",
+    "--namespace",
+    "--state-values-file",
+    "--state-values-set",
+    "--state-values-set-string",
+];
 
 pub struct Helmfile {
     /// Holds the socket, and this program under the stand-in's name.
@@ -64,14 +90,13 @@ impl Helmfile {
     /// Has it call the stand-in for each release, or for the one. Returns the names of the releases
     /// that it would uninstall.
     pub async fn diff(&self, only: Option<&ListedRelease>) -> Result<Vec<String>, Error> {
-        let mut flags = self.flags.clone();
+        let mut flags = self.flags_where(|argument| !argument.is_one_of(SILENCING));
         if let Some(ListedRelease {
             name, namespace, ..
         }) = only
         {
-            let mut others = tokenise(&flags, |name| SELECTOR.contains(&name));
-            others.retain(|argument| !argument.is_one_of(SELECTOR));
-            flags = arguments::words(others).collect();
+            let left_out = [SILENCING, SELECTOR, NEEDS].concat();
+            flags = self.flags_where(|argument| !argument.is_one_of(&left_out));
             flags.push(match namespace.as_str() {
                 "" => format!("--selector=name={name}"),
                 _ => format!("--selector=name={name},namespace={namespace}"),
@@ -93,16 +118,20 @@ impl Helmfile {
 
     /// Those that the user's flags select. Empty if Helmfile cannot tell.
     pub async fn list(&self) -> Vec<ListedRelease> {
-        let flags = [
-            &self.flags[..],
-            &["--output=json".to_owned(), "--skip-charts".to_owned()],
-        ]
-        .concat();
+        let mut flags = self.flags_where(|argument| argument.is_one_of(FOR_LIST));
+        flags.extend(["--output=json", "--skip-charts"].map(str::to_owned));
         let json = self.run("list", &flags).await.map(|output| output.stdout);
         let mut releases: Vec<ListedRelease> =
             serde_json::from_slice(&json.unwrap_or_default()).unwrap_or_default();
         releases.retain(|release| release.enabled);
         releases
+    }
+
+    fn flags_where(&self, is_kept: impl Fn(&Argument) -> bool) -> Vec<String> {
+        let takes_value = |name: &str| FOR_LIST.contains(&name) || name == "--log-level";
+        let mut all = tokenise(&self.flags, takes_value);
+        all.retain(is_kept);
+        arguments::words(all).collect()
     }
 
     async fn run(&self, command: &str, flags: &[String]) -> Result<Output, Error> {
