@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
+use rustix::fs::{Access, access};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::manifest::MAX_BYTES;
@@ -50,13 +51,8 @@ pub fn create_private(path: &Path) -> io::Result<File> {
 /// link to it stays one.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    check_writable(&path)?;
     let old = path.metadata().ok();
-    if old
-        .as_ref()
-        .is_some_and(|old| !old.is_file() || old.permissions().readonly())
-    {
-        return Err(io::Error::other("it is read-only, or no regular file"));
-    }
     let file = written_beside(&path, content, 0o666)?;
     if let Some(old) = old {
         // Only root may give a file away.
@@ -64,6 +60,18 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
         file.as_file().set_permissions(old.permissions())?;
     }
     Ok(file.persist(path).map(drop)?)
+}
+
+/// Fails if the file could be neither replaced nor created.
+pub fn check_writable(path: &Path) -> io::Result<()> {
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    if path
+        .metadata()
+        .is_ok_and(|old| !old.is_file() || old.permissions().readonly())
+    {
+        return Err(io::Error::other("it is read-only, or no regular file"));
+    }
+    Ok(access(folder_of(&path), Access::WRITE_OK)?)
 }
 
 /// Creates a file with all its content, and fails if there is one already.

@@ -271,7 +271,7 @@ pub fn journal(bytes: &[u8]) {
         let count = journal.accepted.len();
         journal.accept(journal.accepted.clone());
         assert_eq!(journal.accepted.len(), count);
-        drop(journal.into_rules(None));
+        drop(journal.into_rules(&crate::model::DesiredState::default()));
     }
     if let Some(mut history) = read_twice::<HistoryLog>(bytes) {
         history
@@ -306,7 +306,7 @@ pub fn values(text: &str) {
         _ => None,
     };
     // The editor is given one document, with plain line ends.
-    let Some((file, wanted)) = text.split_once("===\n").filter(|_| !text.contains('\r')) else {
+    let (Some((file, wanted)), false) = (text.split_once("===\n"), text.contains('\r')) else {
         return;
     };
     if let (Some(_), Some(wanted)) = (only_value(file), only_value(wanted))

@@ -249,30 +249,41 @@ impl<'a> Adopter<'a> {
         }
     }
 
-    /// Renders the adopted keys as they are read back from the edited `file`.
+    /// Renders the adopted keys as they are read back from the edited `file`. If Helm is given that
+    /// file, it reads it too, among the other files and `--set` flags.
     async fn prove(&self, file: &ValuesFile) -> Result<(), Error> {
-        let mut given = self.search.given(&[]);
-        for (key, _) in &self.assignments {
-            file.read_back(key, &mut given);
-        }
         let ValuesSearch {
             renderer,
             effects,
             rendering,
             ..
         } = &self.search;
-        let changes = effects.between(
-            &rendering.desired,
-            &renderer.render(&given).await?.desired,
-            &[],
-        );
+        let (mut given, is_given) = (self.search.given(&[]), renderer.is_given(&file.path));
+        for (key, _) in &self.assignments {
+            if is_given {
+                values::remove(&mut given, key);
+            } else {
+                file.read_back(key, &mut given);
+            }
+        }
+        let (proof, hint) = if is_given {
+            let content = file.bytes();
+            let rendering = renderer.render_with_edited(&given, &file.path, &content);
+            (
+                rendering.await?,
+                "another values file or --set has that key too",
+            )
+        } else {
+            (renderer.render(&given).await?, "use --into")
+        };
+        let changes = effects.between(&rendering.desired, &proof.desired, &[]);
         effects.unwanted(changes).first().map_or(Ok(()), |change| {
             let message = format!(
                 "{} is left as it is, since with the edits it would not render {} as it is live",
                 file.path.display(),
                 change.id
             );
-            Err(Error::new(Code::NotEditable, message).with_hint("use --into"))
+            Err(Error::new(Code::NotEditable, message).with_hint(hint))
         })
     }
 
@@ -280,6 +291,10 @@ impl<'a> Adopter<'a> {
         if self.assignments.is_empty() && !self.adopted.is_empty() {
             let text = "the chart and the values that were given render the live state already, so no key is needed";
             self.warnings.push(Warning::new("adopt", text));
+        }
+        if self.search.validator.was_denied() {
+            let text = "the server has not tried the new values, since that takes the right to patch the objects";
+            self.warnings.push(Warning::new("validation", text));
         }
         let ValuesSearch {
             effects, rendering, ..
@@ -292,10 +307,10 @@ impl<'a> Adopter<'a> {
                 &[(key.clone(), self.secrecy.shown(key, value))],
             );
         }
-        self.adoption.diff = self
-            .file
-            .as_ref()
-            .map(|file| self.secrecy.shown_diff(&file.diff()));
+        self.adoption.diff = self.file.as_ref().map(|file| {
+            self.secrecy
+                .shown_diff(&file.diff(), &file.untouched_texts())
+        });
         (self.adoption, self.warnings)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::goal::{AdoptionGoal, may_be_dropped};
+use super::goal::{AdoptionGoal, decoded, may_be_dropped};
 use crate::compare::{Difference, DifferenceKind, Significance};
 use crate::model::{ChartChange, Comparison, DesiredState, ManifestChange, ObjectResult};
 use crate::object::path::{Path, Step};
@@ -18,8 +18,9 @@ pub struct Effects<'a> {
     /// The live objects, and their drift.
     objects: &'a [ObjectResult],
     goals: &'a [AdoptionGoal<'a>],
-    /// The fields that differ between two renderings of the same values.
-    random_fields: HashSet<FieldRef>,
+    /// The fields that differ between two renderings of the same values, each with those of its
+    /// lines that do not.
+    random_fields: HashMap<FieldRef, HashSet<String>>,
     /// The kinds of the objects whose names do.
     random_kinds: HashSet<String>,
 }
@@ -30,11 +31,13 @@ impl<'a> Effects<'a> {
         goals: &'a [AdoptionGoal<'a>],
         twice: [&DesiredState; 2],
     ) -> Self {
-        let (mut random_fields, mut random_kinds) = (HashSet::new(), HashSet::new());
+        let (mut random_fields, mut random_kinds) = (HashMap::new(), HashSet::new());
         for ChartChange { id, change } in chart_changes(Some(twice[0]), twice[1]) {
             if let ManifestChange::Changed(differences) = change {
-                let place = |difference: &Difference| FieldRef::new(&id, Some(&difference.path));
-                random_fields.extend(differences.iter().map(place));
+                for difference in &differences {
+                    let [one, other] = lines_of(&id, difference);
+                    random_fields.insert(FieldRef::new(&id, Some(&difference.path)), &one & &other);
+                }
             } else {
                 random_kinds.insert(id.kind);
             }
@@ -78,13 +81,20 @@ impl<'a> Effects<'a> {
             }
             differences.retain(|difference| {
                 !at_work.iter().any(|goal| goal.covers(id, difference))
-                    && !self
-                        .random_fields
-                        .contains(&FieldRef::new(id, Some(&difference.path)))
+                    && !self.is_chance(id, difference)
             });
             !differences.is_empty()
         });
         changes
+    }
+
+    /// One random line of a file must not hide what changes in its other lines.
+    fn is_chance(&self, id: &Identity, difference: &Difference) -> bool {
+        let field = FieldRef::new(id, Some(&difference.path));
+        self.random_fields.get(&field).is_some_and(|steady| {
+            let [old, new] = lines_of(id, difference);
+            steady.is_empty() || (new.len() <= old.len() && (&old & steady).is_subset(&new))
+        })
     }
 
     /// By the live object, to which a default that is now spelled out is no change.
@@ -130,10 +140,12 @@ impl<'a> Effects<'a> {
             return false;
         };
         let key = key.to_lowercase();
-        let is_checksum = ["checksum", "hash", "sha256"]
-            .iter()
-            .any(|word| key.contains(word))
-            || (new.len() >= MIN_CHECKSUM_LENGTH && new.chars().all(|c| c.is_ascii_hexdigit()));
+        let digits = new.strip_prefix("sha256:").unwrap_or(new);
+        let is_named_so = key
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| word.contains("checksum") || word.ends_with("hash") || word == "sha256");
+        let is_checksum = digits.chars().all(|c| c.is_ascii_hexdigit())
+            && (is_named_so || digits.len() >= MIN_CHECKSUM_LENGTH);
         let is_in_image = |change: &Difference| {
             let image = plain_text(change.live.as_ref().unwrap_or(&Value::Null));
             change.path.fields().next_back() == Some("image")
@@ -142,6 +154,14 @@ impl<'a> Effects<'a> {
         let mut changes = self.goals.iter().filter_map(|goal| goal.change);
         is_checksum || (key.ends_with("version") && changes.any(is_in_image))
     }
+}
+
+/// Those of the old text, and those of the new.
+fn lines_of(id: &Identity, difference: &Difference) -> [HashSet<String>; 2] {
+    [&difference.desired, &difference.live].map(|side| {
+        let value = decoded(id, &difference.path, side.as_ref().unwrap_or(&Value::Null));
+        plain_text(&value).lines().map(str::to_owned).collect()
+    })
 }
 
 /// The key, if the path is that of a label or an annotation. A selector's is not.
@@ -218,7 +238,11 @@ mod tests {
         let effects = Effects::new(&objects, &goals, [&old, &old]);
         for (more, expected) in [
             ("pod/dnsPolicy: ClusterFirst", ""),
-            ("/metadata/annotations: {checksum/config: x}", ""),
+            ("/metadata/annotations: {checksum/config: 5f3a}", ""),
+            (
+                "/metadata/annotations: {vault.hashicorp.com/role: db}",
+                "added metadata.annotations",
+            ),
             ("/metadata/labels: {version: v2}", ""),
             (
                 "/metadata/labels: {version: v3}",

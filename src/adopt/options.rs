@@ -1,8 +1,10 @@
 //! What the user asks of an adoption.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::file::ValuesFile;
+use crate::files;
+use crate::model::{Code, Error};
 
 pub struct AdoptOptions {
     pub destination: Destination,
@@ -16,4 +18,12 @@ pub enum Destination {
     Report,
     NewFile(PathBuf),
     Update(Box<ValuesFile>),
+}
+
+impl Destination {
+    pub fn new_file(path: &Path) -> Result<Self, Error> {
+        files::check_writable(path)
+            .map_err(|cause| Error::new(Code::BadInput, format!("{}: {cause}", path.display())))?;
+        Ok(Self::NewFile(path.to_owned()))
+    }
 }

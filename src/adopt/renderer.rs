@@ -83,8 +83,7 @@ impl<'a> Renderer<'a> {
         } else {
             stored.details.values()
         };
-        let is_replaced = |flag: &Flag| flag.is_about_values() && flag.value.is_none();
-        let mut first = self.render_with(&own, is_replaced).await?;
+        let mut first = self.render_with(&own, &self.flags_with_values()).await?;
         let values = first.details.values();
         self.integers = values::large_integers(&values);
         // A float is spelled otherwise, and a secret number must not become an argument.
@@ -114,17 +113,42 @@ impl<'a> Renderer<'a> {
 
     /// With these values and no others.
     pub async fn render(&self, values: &Value) -> Result<Revision, Error> {
-        self.render_with(values, |flag| {
-            flag.is_about_values() || flag.name == "--dependency-update"
-        })
-        .await
+        let is_left_out =
+            |flag: &Flag| flag.is_about_values() || flag.name == "--dependency-update";
+        self.render_with(values, &self.helm.flags.without(is_left_out))
+            .await
     }
 
-    async fn render_with(
+    /// Whether `--values` names this file.
+    pub fn is_given(&self, file: &Path) -> bool {
+        let mut given = self.helm.flags.iter().flat_map(Flag::files);
+        given.any(|(_, path)| is_same_file(path, file))
+    }
+
+    /// With the user's own files and flags over the `values`, where one `file` has new `content`.
+    pub async fn render_with_edited(
         &self,
         values: &Value,
-        is_left_out: impl Fn(&Flag) -> bool,
+        file: &Path,
+        content: &[u8],
     ) -> Result<Revision, Error> {
+        let copy = self.folder.path().join("edited.yaml");
+        files::replace(&copy, content).map_err(|cause| cannot_write(&cause))?;
+        let mut flags = self.flags_with_values();
+        flags.replace_files(
+            |path| is_same_file(path, file),
+            |_| Ok::<_, Error>(copy.display().to_string()),
+        )?;
+        self.render_with(values, &flags).await
+    }
+
+    /// The user's flags, but for those that say whether the release's values are reused.
+    fn flags_with_values(&self) -> HelmFlags {
+        let flags = &self.helm.flags;
+        flags.without(|flag| flag.is_about_values() && flag.value.is_none())
+    }
+
+    async fn render_with(&self, values: &Value, more: &HelmFlags) -> Result<Revision, Error> {
         let file = self.folder.path().join("values.json");
         files::replace(&file, values.to_string().as_bytes())
             .map_err(|cause| cannot_write(&cause))?;
@@ -136,7 +160,7 @@ impl<'a> Renderer<'a> {
                 flags.push("--set", Some(format!("{}={number}", spelled_for_set(key))));
             }
         }
-        for flag in self.helm.flags.iter().filter(|flag| !is_left_out(flag)) {
+        for flag in more.iter() {
             flags.push(&flag.name, flag.value.clone());
         }
         let helm = Helm {
@@ -169,6 +193,10 @@ impl<'a> Renderer<'a> {
         }
         Ok(rendering)
     }
+}
+
+fn is_same_file(one: &str, other: &Path) -> bool {
+    matches!((Path::new(one).canonicalize(), other.canonicalize()), (Ok(one), Ok(other)) if one == other)
 }
 
 fn write_chart(folder: &Path, stored: &Revision) -> std::io::Result<()> {

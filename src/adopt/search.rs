@@ -9,7 +9,7 @@ use super::effects::Effects;
 use super::goal::{AdoptionGoal, Distance};
 use super::guess::{self, ChartValues};
 use super::renderer::Renderer;
-use super::validation::refused_object;
+use super::validation::Validator;
 use super::values::{self, Assignments};
 use crate::check::{Checker, Revision, Session};
 use crate::client::ApiError;
@@ -26,6 +26,7 @@ pub struct ValuesSearch<'a> {
     session: &'a Session<'a>,
     pub renderer: Renderer<'a>,
     pub effects: Effects<'a>,
+    pub validator: Validator<'a>,
     goals: &'a [AdoptionGoal<'a>],
     templates: Vec<String>,
     /// The release's own values, with those of the flags.
@@ -82,6 +83,7 @@ impl<'a> ValuesSearch<'a> {
             session,
             renderer,
             effects,
+            validator: Validator::new(session),
             goals,
             templates: rendering.details.templates().collect(),
             base,
@@ -158,7 +160,7 @@ impl<'a> ValuesSearch<'a> {
                 continue;
             }
             let (old, new) = (&self.rendering.desired, &solution.rendering.desired);
-            match refused_object(self.session, old, new).await? {
+            match self.validator.refused_object(old, new).await? {
                 None if solution.flaws() == (0, false) => return Ok(Found::Solution(solution)),
                 None => found = Found::Solution(solution),
                 Some(id) if matches!(found, Found::Nothing) => found = Found::Refused(id),

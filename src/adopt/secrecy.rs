@@ -13,6 +13,7 @@ pub struct Secrecy {
     finder: SecretFinder,
     /// The release's own values that a template has put into a Secret, as a part of a longer value.
     own: Vec<String>,
+    shows_secrets: bool,
 }
 
 impl Secrecy {
@@ -21,6 +22,7 @@ impl Secrecy {
             return Self {
                 finder: SecretFinder::disabled(),
                 own: Vec::new(),
+                shows_secrets,
             };
         }
         let mut own = values::texts(own_values);
@@ -28,6 +30,7 @@ impl Secrecy {
         Self {
             finder: SecretFinder::new(secrets),
             own,
+            shows_secrets,
         }
     }
 
@@ -58,12 +61,19 @@ impl Secrecy {
         })
     }
 
-    /// A `diff` of a file as a report may have it.
-    pub fn shown_diff(&self, diff: &str) -> String {
+    /// A `diff` of a file as a report may have it. In a flow map, a changed line has `untouched`
+    /// values too, and nothing tells whether those are secret.
+    pub fn shown_diff(&self, diff: &str, untouched: &[String]) -> String {
+        if self.shows_secrets {
+            return diff.to_owned();
+        }
+        let has_neighbour = |line: &str| {
+            line.trim_end().trim_end_matches(',').contains(',')
+                && untouched.iter().any(|text| line.contains(text))
+        };
+        let is_hidden = |line: &str| self.finder.finds_in(&line.into()) || has_neighbour(line);
         let line = |line: &str| match line.split_at_checked(1) {
-            Some((sign @ ("+" | "-"), rest)) if self.finder.finds_in(&rest.into()) => {
-                format!("{sign}***\n")
-            }
+            Some((sign @ ("+" | "-"), rest)) if is_hidden(rest) => format!("{sign}***\n"),
             _ => format!("{line}\n"),
         };
         diff.lines().map(line).collect()
@@ -101,5 +111,20 @@ fn new_part(known: &Value, value: &Value) -> Value {
             lines.join("\n").into()
         }
         _ => value.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_line_is_hidden_if_it_also_has_another_value() {
+        let secrecy = Secrecy::new(&SecretValues::default(), &Value::Null, false);
+        let diff = "-auth: {user: a, pin: 4711}\n+auth: {user: b, pin: 4711}\n+hosts: a,b\n";
+        assert_eq!(
+            secrecy.shown_diff(diff, &["4711".to_owned()]),
+            "-***\n+***\n+hosts: a,b\n"
+        );
     }
 }

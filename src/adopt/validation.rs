@@ -1,5 +1,7 @@
 //! Asks the server, in dry runs, whether it would take what other values render.
 
+use std::cell::Cell;
+
 use crate::check::{Session, dry_run_copy};
 use crate::client::ObjectWriter;
 use crate::model::{DesiredObject, DesiredState, Error};
@@ -13,62 +15,84 @@ enum DryRun {
     CreateCopy,
 }
 
-/// An object that the server would refuse as `new` has it, and not as `old` has it.
-pub async fn refused_object(
-    session: &Session<'_>,
-    old: &DesiredState,
-    new: &DesiredState,
-) -> Result<Option<Identity>, Error> {
-    if session.policy.is_read_only {
-        return Ok(None);
-    }
-    let earlier = old.by_key();
-    for object in &new.objects {
-        let before = earlier.get(&object.id().key());
-        if before.is_some_and(|before| before.declared.body == object.declared.body) {
-            continue;
-        }
-        for dry_run in [DryRun::Apply, DryRun::CreateCopy] {
-            if !is_refused(session, object, dry_run).await? {
-                break;
-            }
-            match before {
-                Some(before) if is_refused(session, before, dry_run).await? => {}
-                _ => return Ok(Some(object.id().clone())),
-            }
-        }
-    }
-    Ok(None)
+pub struct Validator<'a> {
+    session: &'a Session<'a>,
+    was_denied: Cell<bool>,
 }
 
-/// `false` too for a user who may not ask.
-async fn is_refused(
-    session: &Session<'_>,
-    object: &DesiredObject,
-    dry_run: DryRun,
-) -> Result<bool, Error> {
-    let (client, declared) = (session.cluster.client(), &object.declared);
-    let Some(resource) = object.resource() else {
-        return Ok(false);
-    };
-    let answer = match dry_run {
-        DryRun::Apply => {
-            ObjectWriter::new(client, resource, &declared.id, HELM_MANAGER)
-                .dry_run_apply(&declared.body)
-                .await
+impl<'a> Validator<'a> {
+    pub fn new(session: &'a Session<'a>) -> Self {
+        Self {
+            session,
+            was_denied: Cell::new(false),
         }
-        DryRun::CreateCopy => dry_run_copy(client, resource, declared, HELM_MANAGER).await,
-    };
-    match answer {
-        Ok(_) => Ok(false),
-        Err(error) if error.is_lack_of_rights() || error.precludes_dry_run() => Ok(false),
-        // The server answers a field of the wrong type with a 500.
-        Err(error) if error.rejects_content() || (error.has_code(500) && !error.is_transient()) => {
-            Ok(true)
+    }
+
+    /// Whether the user has lacked the right to ask.
+    pub fn was_denied(&self) -> bool {
+        self.was_denied.get()
+    }
+
+    /// An object that the server would refuse as `new` has it, and not as `old` has it.
+    pub async fn refused_object(
+        &self,
+        old: &DesiredState,
+        new: &DesiredState,
+    ) -> Result<Option<Identity>, Error> {
+        if self.session.policy.is_read_only {
+            return Ok(None);
         }
-        Err(error) if error.is_refusal() => Ok(false),
-        Err(error) => {
-            Err(Error::from(error).context(format_args!("the dry run of {} failed", declared.id)))
+        let earlier = old.by_key();
+        for object in &new.objects {
+            let before = earlier.get(&object.id().key());
+            if before.is_some_and(|before| before.declared.body == object.declared.body) {
+                continue;
+            }
+            for dry_run in [DryRun::Apply, DryRun::CreateCopy] {
+                if !self.is_refused(object, dry_run).await? {
+                    break;
+                }
+                match before {
+                    Some(before) if self.is_refused(before, dry_run).await? => {}
+                    _ => return Ok(Some(object.id().clone())),
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// `false` too for a user who may not ask.
+    async fn is_refused(&self, object: &DesiredObject, dry_run: DryRun) -> Result<bool, Error> {
+        let (client, declared) = (self.session.cluster.client(), &object.declared);
+        let Some(resource) = object.resource() else {
+            return Ok(false);
+        };
+        let answer = match dry_run {
+            DryRun::Apply => {
+                ObjectWriter::new(client, resource, &declared.id, HELM_MANAGER)
+                    .dry_run_apply(&declared.body)
+                    .await
+            }
+            DryRun::CreateCopy => dry_run_copy(client, resource, declared, HELM_MANAGER).await,
+        };
+        match answer {
+            Ok(_) => Ok(false),
+            Err(error) if error.is_lack_of_rights() => {
+                self.was_denied.set(true);
+                Ok(false)
+            }
+            Err(error) if error.precludes_dry_run() => Ok(false),
+            // The server answers a field of the wrong type with a 500.
+            Err(error)
+                if error.rejects_content() || (error.has_code(500) && !error.is_transient()) =>
+            {
+                Ok(true)
+            }
+            Err(error) if error.is_refusal() => Ok(false),
+            Err(error) => {
+                Err(Error::from(error)
+                    .context(format_args!("the dry run of {} failed", declared.id)))
+            }
         }
     }
 }

@@ -90,6 +90,17 @@ pub fn assign(values: &mut Value, assignments: &[(Key, Value)]) {
     }
 }
 
+pub fn remove(values: &mut Value, key: &[String]) {
+    if let Some((name, parents)) = key.split_last() {
+        let parent = parents
+            .iter()
+            .try_fold(values, |value, step| value.get_mut(step));
+        if let Some(Value::Object(map)) = parent {
+            map.remove(name);
+        }
+    }
+}
+
 /// As reports print a path.
 pub fn spelled(key: &[String]) -> String {
     Path(key.iter().cloned().map(Step::Field).collect()).to_string()

@@ -102,6 +102,7 @@ impl Parsed {
             installed_at: record.installed_at(),
             is_server_side: record.is_server_side(),
             other_secrets: hook_secrets,
+            revision: record.version,
             upgraded_at: if record.version > 1 {
                 record.began_at()
             } else {
@@ -119,7 +120,7 @@ impl Parsed {
         if let Some(journal) = journal.filter(|journal| journal.installed == desired.installed_at) {
             desired.witnessed = journal.witnessed.in_effect();
             desired.holds.clone_from(&journal.holds);
-            desired.accepted = journal.into_rules(desired.upgraded_at);
+            desired.accepted = journal.into_rules(&desired);
         }
         if let Some(edits) = &session.witnessed {
             desired.witnessed.clone_from(edits);

@@ -177,9 +177,9 @@ fn manifest_files(folder: &Path) -> Result<Vec<PathBuf>, Error> {
                 let is_hidden = path
                     .file_name()
                     .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-                if let Some(cause) = error
-                    .io_error()
-                    .filter(|_| !is_hidden && (path.is_dir() || is_manifest(path)))
+                if let Some(cause) = error.io_error()
+                    && !is_hidden
+                    && (path.is_dir() || is_manifest(path))
                 {
                     return Err(bad_file(path, cause));
                 }

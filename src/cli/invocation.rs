@@ -23,10 +23,10 @@ pub fn invocation(
         .kubeconfig
         .clone()
         .or_else(|| variable("KUBECONFIG").filter(|paths| !paths.contains(':')));
-    let added = common
-        .added
-        .to_possible_value()
-        .filter(|_| common.added != AddedBy::People);
+    let added = match common.added {
+        AddedBy::People => None,
+        other => other.to_possible_value(),
+    };
     let rules = common.rules.iter().map(|path| path.display().to_string());
     let with_values: [(&str, Vec<String>); _] = [
         ("--kubeconfig", Vec::from_iter(kubeconfig)),

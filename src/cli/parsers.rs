@@ -33,11 +33,10 @@ pub fn time_limit(text: &str) -> Result<Duration, &'static str> {
     } else {
         text.parse()
     };
-    parsed
-        .ok()
-        .filter(|_| !text.contains(' '))
-        .and_then(|duration| duration.try_into().ok())
-        .ok_or("write a number and its unit, such as 90s or 5m")
+    match parsed.map(Duration::try_from) {
+        Ok(Ok(duration)) if !text.contains(' ') => Ok(duration),
+        _ => Err("write a number and its unit, such as 90s or 5m"),
+    }
 }
 
 /// As Go programs take it, where `:9090` is every address.

@@ -59,11 +59,10 @@ impl RealHelm {
             .into_iter()
             .chain(others)
             .filter(|path| !is_this_program(path));
-        let chosen = called
-            .last()
-            .filter(|_| is_in_new_plugin())
-            .cloned()
-            .or_else(|| choose(candidates, &called));
+        let chosen = match called.last() {
+            Some(last) if is_in_new_plugin() => Some(last.clone()),
+            _ => choose(candidates, &called),
+        };
         let program = chosen
             .as_ref()
             .map_or(name, |path| path.display().to_string());

@@ -198,9 +198,8 @@ impl Transport {
                 .headers()
                 .get(LOCATION)
                 .and_then(|value| value.to_str().ok());
-            let Some(location) =
-                location.filter(|_| keeps_request && request.limits.follows_redirects)
-            else {
+            let follows = keeps_request && request.limits.follows_redirects;
+            let (Some(location), true) = (location, follows) else {
                 return Ok(answer);
             };
             url = redirected(&url, location).ok_or_else(|| {

@@ -22,10 +22,10 @@ pub fn api(api_version: &str) -> String {
 }
 
 pub fn collection(resource: &Resource, namespace: Option<&str>) -> String {
-    let scope = namespace
-        .filter(|_| resource.namespaced)
-        .map(|name| format!("/namespaces/{}", escape(name)))
-        .unwrap_or_default();
+    let scope = match namespace {
+        Some(name) if resource.namespaced => format!("/namespaces/{}", escape(name)),
+        _ => String::new(),
+    };
     format!(
         "{}{scope}/{}",
         api(&resource.api_version),

@@ -94,7 +94,7 @@ impl Args {
                     Error::new(Code::BadInput, format!("{} exists already", path.display()));
                 Err(error.with_hint("name a new file, or edit this one with --update"))
             }
-            (_, Some(path)) => Ok(Destination::NewFile(path.clone())),
+            (_, Some(path)) => Destination::new_file(path),
             (None, None) => Ok(Destination::Report),
         }
     }
@@ -118,7 +118,9 @@ async fn adopt(
         return;
     };
     let adopted = match Agenda::of(std::slice::from_ref(&checked), only) {
-        Ok(Agenda { items, idle }) => {
+        Ok(mut agenda) => {
+            agenda.add_excused(std::slice::from_ref(&checked), only);
+            let Agenda { items, idle } = agenda;
             checked
                 .desired
                 .warnings

@@ -47,9 +47,14 @@ pub fn choose_for_all(
     }
     options.repair.is_dry_run = dry_run.is_on();
     settings.policy.keeps_history = history.is_kept(dry_run.is_on());
+    let (renews, has_end) = (options.accept.renews(), options.accept.until.is_some());
     let choose = async |releases: &mut [Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
-        if choice == Choice::Hold {
+        if choice == Choice::Hold || renews {
             agenda.add_excused(releases, only);
+        }
+        if renews && has_end && only.is_empty() && agenda.items.is_empty() {
+            let text = "there is no drift to accept; --only ADDRESS renews an earlier decision";
+            agenda.idle.push(text.to_owned());
         }
         agenda.choose_for_all(choice);
         match agenda.idle.first() {
@@ -103,7 +108,9 @@ pub async fn decide(
         report_adopted(release.finish(session).await, adopted, collector);
     }
     let outcome = outcome.map(|rules| {
-        if let Some(file) = options.accept.file.as_ref().filter(|_| !rules.is_empty()) {
+        if let Some(file) = &options.accept.file
+            && !rules.is_empty()
+        {
             collector.set_written_file(file, &rules);
         }
     });
@@ -151,7 +158,9 @@ pub async fn report(
         collector.add(&release.finish(session).await);
     }
     // An address names nothing in a release that was not found, which is the better thing to say.
-    if let Some(error) = outcome.err().filter(|_| !collector.has_failed()) {
+    if let Err(error) = outcome
+        && !collector.has_failed()
+    {
         collector.fail(&error);
     }
 }

@@ -69,7 +69,10 @@ pub enum Command {
     /// Show how two releases, or two revisions of one, differ
     Compare(compare::Args),
     /// Print the completions for a shell
-    Completion { shell: clap_complete::Shell },
+    Completion {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     #[command(name = "__generate", hide = true)]
     Generate { file: Generated },
     #[command(name = "__releases", hide = true)]

@@ -59,8 +59,10 @@ async fn unhold(
     let is_wanted = |checked: &Checked| checked.objects.iter().any(triage::has_hold);
     let mut releases = collect(session, scope, only, collector, is_wanted).await;
     let outcome = triage::check_addresses(only, &releases);
-    for release in releases.iter_mut().filter(|_| outcome.is_ok()) {
-        triage::unhold(session, release, only, is_dry_run).await;
+    if outcome.is_ok() {
+        for release in &mut releases {
+            triage::unhold(session, release, only, is_dry_run).await;
+        }
     }
     report(session, &releases, outcome, collector).await;
 }

@@ -17,12 +17,9 @@ const KUBECTLS: &[(&str, &str)] = &[
 
 /// `words` are all the arguments, of which `helms` were set aside.
 pub fn explain(error: &clap::Error, words: &[String], helms: &HelmFlags) -> String {
-    let stray = error
-        .get(ContextKind::InvalidArg)
-        .filter(|_| error.kind() == ErrorKind::UnknownArgument)
-        .map(ToString::to_string);
-    let Some(stray) = stray else {
-        return without_usage(error);
+    let stray = match (error.kind(), error.get(ContextKind::InvalidArg)) {
+        (ErrorKind::UnknownArgument, Some(stray)) => stray.to_string(),
+        _ => return without_usage(error),
     };
     let is_switch = |word: &str| {
         helms

@@ -77,7 +77,7 @@ impl Pairing {
         let (old_left, new_left) = pairing.single();
         let [old, new] = [(old, &old_left), (new, &new_left)]
             .map(|(flags, left)| left.iter().map(|at| flags[*at]).collect::<Vec<_>>());
-        for step in similar::capture_diff_slices(similar::Algorithm::Myers, &old, &new) {
+        for step in similar::TextDiff::from_slices(&old, &new).ops() {
             for (d, l) in step.old_range().zip(step.new_range()) {
                 pairing.pair(old_left[d], new_left[l]);
             }

@@ -316,11 +316,10 @@ impl<'a> Walk<'a> {
         let mut after_duplicates: HashMap<&[String], usize> = HashMap::new();
         for (index, (wanted, live_index)) in declared.iter().zip(&pairing.live_of).enumerate() {
             let context = self.enter(names.item(Some(index), *live_index), inside);
-            let key = names
-                .declared
-                .get(index)
-                .map(Vec::as_slice)
-                .filter(|_| names.declared_occurrences[index].1 > 1);
+            let key = match names.declared.get(index) {
+                Some(key) if names.declared_occurrences[index].1 > 1 => Some(key.as_slice()),
+                _ => None,
+            };
             if let Some(live_index) = live_index {
                 after_duplicates.extend(key.map(|key| (key, live_index + 1)));
                 self.value(wanted, &live[*live_index], context);

@@ -47,9 +47,10 @@ pub fn edit_and_note(
             version: VERSION,
             patch: json_patch::diff(&edited, &declared),
         };
-        let note = serde_json::to_string(&note)
-            .ok()
-            .filter(|_| edited != declared)?;
+        if edited == declared {
+            return None;
+        }
+        let note = serde_json::to_string(&note).ok()?;
         Some(format!(
             "{}{MARK}{}\n{}",
             source_comment(text),

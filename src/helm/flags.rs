@@ -179,24 +179,25 @@ impl HelmFlags {
     }
 
     /// Replaces each file that can be read only once by the copy that `keep` makes of it.
-    pub fn keep_files<E>(
+    pub fn keep_files<E>(&mut self, keep: impl FnMut(&str) -> Result<String, E>) -> Result<(), E> {
+        self.replace_files(is_read_once, keep)
+    }
+
+    pub fn replace_files<E>(
         &mut self,
-        mut keep: impl FnMut(&str) -> Result<String, E>,
+        is_replaced: impl Fn(&str) -> bool,
+        mut replacement: impl FnMut(&str) -> Result<String, E>,
     ) -> Result<(), E> {
-        for flag in self
-            .0
-            .iter_mut()
-            .filter(|flag| flag.files().iter().any(|(_, path)| is_read_once(path)))
-        {
+        for flag in &mut self.0 {
+            if !flag.files().iter().any(|(_, path)| is_replaced(path)) {
+                continue;
+            }
             let kept = |(lead, path): (&str, &str)| {
-                Ok(format!(
-                    "{lead}{}",
-                    if is_read_once(path) {
-                        keep(path)?
-                    } else {
-                        path.to_owned()
-                    }
-                ))
+                if is_replaced(path) {
+                    Ok(format!("{lead}{}", replacement(path)?))
+                } else {
+                    Ok(format!("{lead}{path}"))
+                }
             };
             flag.value = Some(
                 flag.files()

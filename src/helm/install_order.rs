@@ -43,7 +43,6 @@ const INSTALL_ORDER: &[&str] = &[
 pub fn rank(id: &Identity) -> (usize, &str) {
     let known = INSTALL_ORDER
         .iter()
-        .position(|kind| *kind == id.kind)
-        .filter(|_| builtin::has_group(id.group()));
+        .position(|kind| *kind == id.kind && builtin::has_group(id.group()));
     (known.unwrap_or(INSTALL_ORDER.len()), &id.kind)
 }

@@ -180,7 +180,11 @@ impl RevisionMeta {
                 .map_or("unknown", String::as_str)
                 .to_owned(),
             // Helm copies `modifiedAt` forward, so a later revision may have an older one's.
-            changed_at: modified.filter(|_| number == 1).or(modified.max(created)),
+            changed_at: if number == 1 {
+                modified.or(created)
+            } else {
+                modified.max(created)
+            },
             labels: metadata.labels,
             object_name: metadata.name,
             uid: metadata.uid,

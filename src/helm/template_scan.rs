@@ -36,7 +36,7 @@ pub struct TemplateScan {
     /// A template names `tpl`, which can run text that no search would find.
     pub names_tpl: bool,
     /// Some text names `randAlphaNum`, `now` or the like.
-    pub names_chance: bool,
+    pub names_random_function: bool,
     looked_up_kinds: BTreeSet<String>,
     looks_up_any_kind: bool,
 }
@@ -46,7 +46,7 @@ impl TemplateScan {
     pub fn of_unknown_chart() -> Self {
         Self {
             names_cluster: true,
-            names_chance: true,
+            names_random_function: true,
             looks_up_any_kind: true,
             ..Self::default()
         }
@@ -89,8 +89,8 @@ impl TemplateScan {
             return;
         }
         self.names_cluster |= OTHER_INPUTS.iter().any(|word| has(word));
-        self.names_chance =
-            self.names_chance || RANDOM_CALL.iter().any(|call| call.is_match(content));
+        self.names_random_function =
+            self.names_random_function || RANDOM_CALL.iter().any(|call| call.is_match(content));
         if !has("lookup") {
             return;
         }

@@ -1,5 +1,6 @@
 //! How two releases, or two revisions of one, differ in their chart, their values and their objects.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::renaming::{Names, Renaming};
@@ -49,7 +50,7 @@ fn between(one: &Side, other: &Side, hidden: &[Address]) -> ReleaseComparison {
     let mut secrets = one.secrets.clone();
     secrets.extend(other.secrets.clone());
     let [old, new] = aligned_objects(one, other, &renaming, &mut secrets);
-    let objects = object_changes(&old, &new, hidden);
+    let objects = object_changes(&old, &new, other, hidden);
     let mut values = upgrade::value_changes(Some(&one.revision), &other.revision, &secrets);
     values.retain(|change| match (&change.before, change.after.clone()) {
         (Some(before), Some(mut after)) => {
@@ -59,7 +60,10 @@ fn between(one: &Side, other: &Side, hidden: &[Address]) -> ReleaseComparison {
         _ => true,
     });
     // As in `diff`, values whose every effect is hidden are no difference.
-    if !hidden.is_empty() && objects.is_empty() && !object_changes(&old, &new, &[]).is_empty() {
+    if !hidden.is_empty()
+        && objects.is_empty()
+        && !object_changes(&old, &new, other, &[]).is_empty()
+    {
         values.clear();
     }
     let records = [&one.revision.record, &other.revision.record];
@@ -121,17 +125,23 @@ fn aligned_objects(
     [old, new]
 }
 
+/// `new` has the objects of `other`, in their order. An address may use the name on either side.
 fn object_changes(
     old: &DesiredState,
     new: &DesiredState,
+    other: &Side,
     hidden: &[Address],
 ) -> Vec<ObjectPreview> {
     let (old_objects, new_objects) = (old.by_key(), new.by_key());
+    let renamed = new.objects.iter().map(|object| object.id().key());
+    let originals: HashMap<_, _> = renamed.zip(&other.objects).collect();
     let describe = |mut change: ChartChange| {
         let key = change.id.key();
         let (before, after) = (old_objects.get(&key), new_objects.get(&key));
         let (before, after) = (&before.or(after)?.declared, &after.or(before)?.declared);
-        let (named, mut body) = (Named::by(hidden, before), None);
+        let named =
+            Named::by(hidden, before).or_else(|| Named::by(hidden, &originals.get(&key)?.declared));
+        let mut body = None;
         if let ManifestChange::Changed(differences) = &mut change.change {
             if let Some(named) = named {
                 differences.retain(|each| !named.includes(each, &before.body, &after.body));

@@ -11,9 +11,14 @@ use serde_json::Value;
 
 use crate::object::{base64, plain_text};
 
+/// That of a DNS label, to which charts cut their names.
+const MAX_NAME_LENGTH: usize = 63;
+
 /// The words that differ between the first side and the second, the longest first.
 pub struct Renaming {
     of_side: [Vec<String>; 2],
+    /// The same without the full names, which may take in a part of what follows a release's name.
+    short_of_side: [Vec<String>; 2],
     of_both: Vec<String>,
 }
 
@@ -27,61 +32,80 @@ pub struct Names<'a> {
 impl Names<'_> {
     fn words(&self) -> [String; 3] {
         // The `fullname` of `helm create`, which most charts have.
-        let full_name = if self.release.contains(self.chart) {
+        let mut full_name = if self.release.contains(self.chart) {
             self.release.to_owned()
         } else {
             format!("{}-{}", self.release, self.chart)
         };
+        full_name.truncate(full_name.floor_char_boundary(MAX_NAME_LENGTH));
         [
             self.release.to_owned(),
             self.namespace.to_owned(),
-            full_name,
+            full_name.trim_end_matches('-').to_owned(),
         ]
     }
 }
 
 impl Renaming {
     pub fn new(one: &Names<'_>, other: &Names<'_>) -> Self {
-        let pairs = one.words().into_iter().zip(other.words());
+        let longest_first = |mut words: Vec<String>| {
+            words.sort_by_key(|word| Reverse(word.len()));
+            words
+        };
+        let differing = |count: usize| {
+            let pairs = one.words().into_iter().zip(other.words()).take(count);
+            let pairs = pairs.filter(|(a, b)| a != b && !a.is_empty() && !b.is_empty());
+            <[_; 2]>::from(pairs.unzip()).map(longest_first)
+        };
         // Under one release name, another full name is the chart's doing.
-        let pairs = pairs.take(if one.release == other.release { 2 } else { 3 });
-        let differing = pairs.filter(|(a, b)| a != b && !a.is_empty() && !b.is_empty());
-        let (first, second): (Vec<_>, Vec<_>) = differing.unzip();
-        let [of_both, first, second] =
-            [[&*first, &*second].concat(), first, second].map(|mut words| {
-                words.sort_by_key(|word| Reverse(word.len()));
-                words
-            });
+        let of_side = differing(if one.release == other.release { 2 } else { 3 });
         Self {
-            of_side: [first, second],
-            of_both,
+            of_both: longest_first(of_side.concat()),
+            short_of_side: differing(2),
+            of_side,
         }
     }
 
     /// For each text of the `other` side, the position of its counterpart among those of `one`.
     pub fn pair(&self, one: &[impl AsRef<str>], other: &[impl AsRef<str>]) -> Vec<Option<usize>> {
         let (mut pairs, mut is_taken) = (vec![None; other.len()], vec![false; one.len()]);
-        let [first, second] = &self.of_side;
         // The last pass is for a text that has a release's name by chance, on both sides.
-        for words in [[&Vec::new(); 2], [first, second], [&self.of_both; 2]] {
+        for words in [
+            [&Vec::new(); 2],
+            self.of_side.each_ref(),
+            self.short_of_side.each_ref(),
+            [&self.of_both; 2],
+        ] {
             let mut free = HashMap::<_, VecDeque<_>>::new();
             for (position, text) in one.iter().enumerate().filter(|(at, _)| !is_taken[*at]) {
-                free.entry(blanked(text.as_ref(), words[0]))
-                    .or_default()
-                    .push_back(position);
+                let (rest, names) = without_words(text.as_ref(), words[0]);
+                free.entry(rest).or_default().push_back((position, names));
             }
             for (pair, text) in pairs
                 .iter_mut()
                 .zip(other)
                 .filter(|(pair, _)| pair.is_none())
             {
-                let alike = free.get_mut(&blanked(text.as_ref(), words[1]));
-                *pair = alike
-                    .and_then(VecDeque::pop_front)
-                    .inspect(|at| is_taken[*at] = true);
+                let (rest, names) = without_words(text.as_ref(), words[1]);
+                let alike = free.entry(rest).or_default();
+                let found = alike
+                    .iter()
+                    .position(|(_, own)| self.correspond(own, &names));
+                *pair = found.and_then(|at| alike.remove(at)).map(|(at, _)| at);
+                if let Some(position) = *pair {
+                    is_taken[position] = true;
+                }
             }
         }
         pairs
+    }
+
+    /// Whether each place has the same word on both sides, or on each side one of its own. A side
+    /// that names the other, as production may name staging's database, differs from it.
+    fn correspond(&self, one: &[&String], other: &[&String]) -> bool {
+        let [first, second] = &self.of_side;
+        let mut places = one.iter().zip(other);
+        places.all(|(a, b)| a == b || (first.contains(a) && second.contains(b)))
     }
 
     /// Spells `other` as `one` does, wherever the names are all that differs.
@@ -97,7 +121,10 @@ impl Renaming {
                 for ((mut key, mut value), pair) in std::mem::take(other).into_iter().zip(pairs) {
                     if let Some(position) = pair {
                         key.clone_from(keys[position]);
-                        self.align(&one[&key], &mut value);
+                        // An image with another name is another image.
+                        if key != "image" {
+                            self.align(&one[&key], &mut value);
+                        }
                     }
                     other.insert(key, value);
                 }
@@ -162,23 +189,27 @@ fn copy_where(
     }
 }
 
-/// The `text` with one and the same mark in place of each of the `words`.
-fn blanked(text: &str, words: &[String]) -> String {
-    let (mut blanked, mut rest) = (String::with_capacity(text.len()), text);
+/// The `text` with one and the same mark in place of each of the `words`, and those that it had.
+fn without_words<'a>(text: &str, words: &'a [String]) -> (String, Vec<&'a String>) {
+    let (mut marked, mut found, mut rest) = (String::with_capacity(text.len()), Vec::new(), text);
     while let Some(next) = rest.chars().next() {
-        let mut after_word = words.iter().filter_map(|word| rest.strip_prefix(word));
-        match after_word.find(|after| !after.starts_with(char::is_alphanumeric)) {
-            Some(after) if !blanked.ends_with(char::is_alphanumeric) => {
-                blanked.push('\0');
-                rest = after;
+        let is_next = |word: &&String| {
+            let after = rest.strip_prefix(word.as_str());
+            after.is_some_and(|after| !after.starts_with(char::is_alphanumeric))
+        };
+        match words.iter().find(is_next) {
+            Some(word) if !marked.ends_with(char::is_alphanumeric) => {
+                marked.push('\0');
+                found.push(word);
+                rest = &rest[word.len()..];
             }
             _ => {
-                blanked.push(next);
+                marked.push(next);
                 rest = &rest[next.len_utf8()..];
             }
         }
     }
-    blanked
+    (marked, found)
 }
 
 #[cfg(test)]
@@ -211,6 +242,34 @@ mod tests {
         };
         let one = object("app", "app-web", "test");
         assert_eq!(aligned(&one, object("web", "web", "test-eu")), one);
+    }
+
+    #[test]
+    fn a_name_of_the_other_side_and_the_name_of_an_image_are_differences() {
+        let one = json!({"host": "db.test-eu.svc", "image": "shop:app"});
+        let other = json!({"host": "db.test.svc", "image": "shop:web"});
+        assert_eq!(aligned(&one, other.clone()), other);
+    }
+
+    #[test]
+    fn objects_are_paired_whatever_became_of_the_full_name() {
+        let long = "x".repeat(58);
+        let cut = format!("{long}-jenk");
+        for (releases, names) in [
+            (
+                ["a-jenkins", "b"],
+                ["a-jenkins-jenkins-agent", "b-jenkins-agent"],
+            ),
+            (["a", &long], ["a-jenkins", &cut]),
+        ] {
+            let [one, other] = releases.map(|release| Names {
+                release,
+                namespace: "ci",
+                chart: "jenkins",
+            });
+            let pairs = Renaming::new(&one, &other).pair(&names[..1], &names[1..]);
+            assert_eq!(pairs, [Some(0)], "{names:?}");
+        }
     }
 
     #[test]

@@ -71,7 +71,7 @@ pub async fn timeline(session: &Session<'_>, newest: RevisionMeta, since: Timest
     if let Some(journal) = timeline.unless_failed(journal).flatten()
         && installed.as_ref() == Some(&journal.installed)
     {
-        timeline.add_witnessed(journal);
+        timeline.add_witnessed(journal, since);
     }
     timeline.moments.retain(|(at, _)| *at >= since);
     timeline
@@ -103,6 +103,15 @@ impl Timeline {
         metas.dedup_by_key(|meta| meta.number);
         // The last of the old ones tells what the next has changed.
         let skipped = metas.iter().take_while(|meta| is_old(meta)).count();
+        if let Some(oldest) = metas.first()
+            && oldest.number > 1
+            && skipped == 0
+        {
+            self.gaps.push(format!(
+                "Helm has dropped the revisions before {}",
+                oldest.number
+            ));
+        }
         let (mut before, mut installed) = (None::<Revision>, String::new());
         for meta in metas.into_iter().skip(skipped.saturating_sub(1)) {
             let loading = Revision::load_as_rendered(session, &meta, Detail::WithChart);
@@ -159,8 +168,9 @@ impl Timeline {
         }
     }
 
-    fn add_witnessed(&mut self, Journal { witnessed, .. }: Journal) {
-        if witnessed.dropped > 0 {
+    fn add_witnessed(&mut self, Journal { witnessed, .. }: Journal, since: Timestamp) {
+        let oldest = witnessed.edits.iter().find(|edit| !edit.is_in_effect());
+        if witnessed.dropped > 0 && oldest.is_none_or(|oldest| oldest.at.0 >= since) {
             let edits = count(witnessed.dropped, "witnessed edit");
             self.gaps
                 .push(format!("its journal was full, and has dropped {edits}"));

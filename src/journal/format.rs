@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 use super::stored::{Stored, VERSION, parse};
 use super::witnessed::WitnessedEdits;
 use crate::helm::JournalPart;
-use crate::model::{Code, Error};
+use crate::model::{Code, DesiredState, Error, Origin};
 use crate::object::{Identity, ObjectKey, hex};
 use crate::rules::hold_records::HoldRecords;
 use crate::rules::{Expiry, HashContext, HashedEdit, Parsed, Rules};
@@ -48,6 +48,9 @@ pub struct Entry {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     until: Option<Parsed<Expiry>>,
+    /// The last revision that has left the change in place, as far as is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
     #[serde(flatten)]
     later_keys: Map<String, Value>,
 }
@@ -61,17 +64,31 @@ pub enum Subject {
 }
 
 impl Entry {
-    pub fn new(id: &Identity, what: Subject, reason: Option<&str>, until: Option<Expiry>) -> Self {
+    pub fn new(id: &Identity, what: Subject, revision: u64) -> Self {
         Self {
             group: id.group().to_owned(),
             kind: id.kind.clone(),
             namespace: id.namespace.clone(),
             name: id.name.clone(),
             what,
-            reason: reason.map(str::to_owned),
-            until: until.map(Parsed),
+            reason: None,
+            until: None,
+            revision: Some(revision),
             later_keys: Map::new(),
         }
+    }
+
+    pub fn explained(self, reason: Option<&str>, until: Option<Expiry>) -> Self {
+        Self {
+            reason: reason.map(str::to_owned),
+            until: until.map(Parsed),
+            ..self
+        }
+    }
+
+    /// Whether a plain `helm upgrade` or `helm rollback` has led to the `revision` since.
+    pub fn is_older_than(&self, revision: u64) -> bool {
+        self.revision.is_some_and(|own| own < revision)
     }
 
     pub fn object(&self) -> ObjectKey<'_> {
@@ -135,20 +152,32 @@ impl Journal {
         }
     }
 
-    /// `upgraded_at` is when Helm began the revision that is checked, unless it is the first.
-    pub fn into_rules(self, upgraded_at: Option<Timestamp>) -> Rules {
-        let context = HashContext {
-            key: self.key,
-            upgraded_at,
-        };
+    /// For the revision that is `desired`. A plain Helm creates each deleted object of its manifest
+    /// again, and overwrites declared fields. The same change after that is a new one.
+    pub fn into_rules(self, desired: &DesiredState) -> Rules {
+        let objects = desired.by_key();
         let mut rules = Rules::default();
         for entry in self.accepted {
+            let applied = objects.get(&entry.object()).filter(|object| {
+                object.origin == Origin::Manifest && entry.is_older_than(desired.revision)
+            });
+            if applied.is_some() && entry.what == Subject::Missing {
+                continue;
+            }
+            let context = HashContext {
+                key: self.key.clone(),
+                upgraded_at: desired.upgraded_at,
+                // Helm's merge patch for a custom resource has only what the chart changes.
+                was_overwritten: applied.is_some_and(|object| {
+                    desired.is_server_side || !object.id().is_custom_resource()
+                }),
+            };
             let until = entry.until.as_ref().map(|until| until.0);
             let rule = rules.add_decision(entry.object(), entry.reason.clone(), until);
             match entry.what {
                 Subject::Missing => rule.accept_absence(),
                 Subject::Extra => rule.accept_presence(),
-                Subject::Edit(edit) => rule.accept_edit(edit, context.clone()),
+                Subject::Edit(edit) => rule.accept_edit(edit, context),
             }
         }
         rules

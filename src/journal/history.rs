@@ -81,6 +81,9 @@ pub struct RecordedChange {
     /// The field manager that had written the live value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// Who had made the change, if a witness saw that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 /// How the live side differed.

@@ -34,8 +34,12 @@ pub enum Target {
     Missing,
     Extra,
     Path(String),
-    /// With the field manager that made it.
-    Change(Difference, Option<String>),
+    /// With the field manager that made it, and the user that a witness saw.
+    Change {
+        difference: Difference,
+        by: Option<String>,
+        user: Option<String>,
+    },
 }
 
 /// Keeps the drafts of a run until the results of their releases tell which values are hidden.
@@ -97,7 +101,7 @@ impl Recorder {
         if self.has_deployed(result) {
             drafts.push(Draft::new(Deed::Deployed, Vec::new()));
         }
-        let Some(revision) = result.revision.as_ref().filter(|_| !drafts.is_empty()) else {
+        let (Some(revision), false) = (&result.revision, drafts.is_empty()) else {
             return Vec::new();
         };
         let (secrets, now) = (SecretFinder::new(&result.secrets), Timestamp::now());
@@ -141,8 +145,16 @@ fn reverted(object: &ObjectResult) -> Vec<(Identity, Target)> {
     let mut changes = comparison.changes(declared, |a, b| is_reverted(a) == is_reverted(b));
     changes.retain(|change| is_reverted(change.findings[0]));
     let targets = changes.into_iter().map(|change| {
-        let by = change.findings[0].by.clone();
-        (id.clone(), Target::Change(change.difference, by))
+        let Finding { by, user, .. } = change.findings[0].clone();
+        let difference = change.difference;
+        (
+            id.clone(),
+            Target::Change {
+                difference,
+                by,
+                user,
+            },
+        )
     });
     targets.collect()
 }
@@ -188,12 +200,16 @@ fn change(id: &Identity, target: Target, secrets: &SecretFinder) -> RecordedChan
         Target::Missing => change.drift = Some(DriftKind::Removed),
         Target::Extra => change.drift = Some(DriftKind::Added),
         Target::Path(path) => change.path = Some(path),
-        Target::Change(difference, by) => {
+        Target::Change {
+            difference,
+            by,
+            user,
+        } => {
             let (path, sides) = (&difference.path, [&difference.desired, &difference.live]);
             let shown = sides.map(|side| secrets.masked(id, path, side.as_ref()?, &mut |_| ""));
             change.masked = shown.each_ref() != sides;
             [change.declared, change.live] = cut(shown);
-            (change.path, change.by) = (Some(path.to_string()), by);
+            (change.path, change.by, change.user) = (Some(path.to_string()), by, user);
             change.drift = Some(match difference.kind {
                 DifferenceKind::Removed { .. } => DriftKind::Removed,
                 DifferenceKind::Added { .. } if sides[0].is_none() => DriftKind::Added,

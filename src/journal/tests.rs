@@ -6,7 +6,7 @@ use super::history::HistoryEntry;
 use super::stored::Stored;
 use super::witnessed::WitnessedEdits;
 use super::{Entry, HistoryLog, Journal, Recorder, Subject};
-use crate::model::{Action, ReleaseResult, RevisionInfo};
+use crate::model::{Action, DesiredState, ReleaseResult, RevisionInfo};
 use crate::rules::HashedEdit;
 use crate::rules::accepting::AcceptedEdit;
 use crate::testing::{Fixture, object, with_pod};
@@ -22,7 +22,7 @@ fn accept(journal: &mut Journal, fixture: &Fixture) {
     let difference = fixture.verdict().drift.remove(0).difference;
     let edit = AcceptedEdit::new(&difference, false);
     let edit = HashedEdit::new(&edit, Some(&difference), &journal.key).unwrap();
-    let entry = Entry::new(&fixture.declared.id, Subject::Edit(edit), None, None);
+    let entry = Entry::new(&fixture.declared.id, Subject::Edit(edit), 1);
     journal.accept(vec![entry]);
 }
 
@@ -33,9 +33,23 @@ fn journal_of(fixture: &Fixture) -> Journal {
 }
 
 /// The fixture writes in the first seconds of 2026.
-fn is_accepted(journal: &Journal, upgraded_at: &str, mut fixture: Fixture) -> bool {
+fn is_accepted(journal: &Journal, upgraded_at: &str, fixture: Fixture) -> bool {
+    is_accepted_in(journal, 1, upgraded_at, fixture)
+}
+
+fn is_accepted_in(
+    journal: &Journal,
+    revision: u64,
+    upgraded_at: &str,
+    mut fixture: Fixture,
+) -> bool {
     let stored = Journal::read(json!(journal).to_string().as_bytes()).unwrap();
-    fixture.rules = stored.into_rules(upgraded_at.parse().ok());
+    fixture.rules = stored.into_rules(&DesiredState {
+        objects: vec![fixture.result().desired],
+        revision,
+        upgraded_at: upgraded_at.parse().ok(),
+        ..DesiredState::default()
+    });
     fixture.verdict().drift.is_empty()
 }
 
@@ -76,6 +90,21 @@ fn an_entry_lapses_when_the_chart_changes_its_field_unless_the_value_was_carried
         login("bmV3", &["aG90"])
     ));
     assert!(is_accepted(&journal, after_it, login("bmV3", &["aG90"])));
+}
+
+#[test]
+fn an_entry_lapses_once_a_plain_helm_has_overwritten_its_value() {
+    let journal = journal_of(&login("b2xk", &["aG90"]));
+    let (before_the_edit, after_it) = ("2025-01-01T00:00:00Z", "2027-01-01T00:00:00Z");
+    for (author, upgraded_at, expected) in [
+        ("kubectl", before_the_edit, false),
+        ("kubectl", after_it, true),
+        ("helm", before_the_edit, true),
+    ] {
+        let live = login("b2xk", &[]).edit(author, "/data/a: aG90");
+        let is_accepted = is_accepted_in(&journal, 2, upgraded_at, live);
+        assert_eq!(is_accepted, expected, "{author} {upgraded_at}");
+    }
 }
 
 #[test]
@@ -183,7 +212,7 @@ fn a_flood_of_edits_to_one_field_does_not_push_out_an_edit_that_still_stands() {
     };
     let mut witnessed = WitnessedEdits::default();
     for second in 1..60 {
-        witnessed.set_in_effect(&[edit(0, "data.a"), edit(second, "data.b")]);
+        witnessed.take_in(&[edit(0, "data.a"), edit(second, "data.b")]);
     }
     assert_eq!(witnessed.in_effect().len(), 2);
     assert_eq!(witnessed.edits[0].fields[0].path, "data.a");
@@ -199,7 +228,7 @@ fn an_accepted_item_that_changes_is_drift_that_no_repair_removes() {
         )))
     };
     let protections = |journal: &Journal, mut fixture: Fixture| -> Vec<_> {
-        fixture.rules = journal.clone().into_rules(None);
+        fixture.rules = journal.clone().into_rules(&DesiredState::default());
         let drift = fixture.verdict().drift.into_iter();
         drift.map(|finding| finding.protection).collect()
     };

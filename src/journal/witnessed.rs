@@ -27,8 +27,8 @@ impl WitnessedEdits {
         edits.cloned().collect()
     }
 
-    /// All other edits are undone from now on.
-    pub fn set_in_effect(&mut self, edits: &[WitnessedEdit]) {
+    /// The stored edits that are not among these are undone from now on.
+    pub fn take_in(&mut self, edits: &[WitnessedEdit]) {
         let is_same_write = |a: &WitnessedEdit, b: &WitnessedEdit| {
             (a.at.0, &a.user, a.object()) == (b.at.0, &b.user, b.object())
         };

@@ -47,8 +47,9 @@ fn collect(
         Value::Object(map) => map,
         _ => return Err("expected a Kubernetes object, found plain text".into()),
     };
-    if let Some((api_version, kind)) =
-        list.filter(|_| !map.contains_key("kind") && !map.contains_key("apiVersion"))
+    if let Some((api_version, kind)) = list
+        && !map.contains_key("kind")
+        && !map.contains_key("apiVersion")
     {
         map.insert("apiVersion".into(), api_version.into());
         map.insert("kind".into(), kind.into());
@@ -63,9 +64,8 @@ fn collect(
     let api_version =
         text(&value["apiVersion"]).ok_or_else(|| format!("the {kind} has no `apiVersion`"))?;
     let name = text(&value["metadata"]["name"]);
-    if let Some(item_kind) = kind
-        .strip_suffix("List")
-        .filter(|_| name.is_none() || value["items"].is_array())
+    if let Some(item_kind) = kind.strip_suffix("List")
+        && (name.is_none() || value["items"].is_array())
     {
         return collect(
             value["items"].take(),

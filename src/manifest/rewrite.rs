@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use libyaml_safer::ScalarStyle;
 use serde_json::{Map, Value, json};
-use similar::{Algorithm, capture_diff_slices};
+use similar::TextDiff;
 
 use super::emit;
 use super::spans::{Content, Entry, Node, outline};
@@ -50,6 +50,8 @@ enum Slot {
 struct Editor<'a> {
     text: &'a str,
     shared_anchors: &'a HashSet<String>,
+    /// The file's last line has no end, although the `text` has.
+    lacks_newline: bool,
 }
 
 /// `text` is one document, with `\n` for line ends. `read` gives the text that is parsed in its
@@ -60,11 +62,16 @@ pub fn rewrite(
     read: impl Fn(&str) -> String,
 ) -> Result<String, Uneditable> {
     let lacks_newline = !text.is_empty() && !text.ends_with('\n');
+    let last_line = format!("\n{}\n", text.lines().next_back().unwrap_or_default());
     let mut text = text.to_owned() + if lacks_newline { "\n" } else { "" };
     let mut seen = HashSet::new();
     loop {
         let readable = read(&text);
         let values = parse_values(&readable).map_err(|_| Uneditable::Form)?;
+        // What follows a flow map is passed over, until an edit makes JSON of that map.
+        if values.len() > 1 {
+            return Err(Uneditable::Form);
+        }
         let value = values.into_iter().next().unwrap_or_default();
         if value == *wanted {
             break;
@@ -77,6 +84,7 @@ pub fn rewrite(
                 let editor = Editor {
                     text: &text,
                     shared_anchors: &outline.shared_anchors,
+                    lacks_newline,
                 };
                 editor.edit(&outline.root, Slot::Root, &value, wanted)?
             }
@@ -85,8 +93,8 @@ pub fn rewrite(
         };
         text.replace_range(range, &replacement);
     }
-    // A block of text at the very end needs its newline.
-    if lacks_newline && !text.contains(" |") {
+    // A new block of text at the very end needs its newline.
+    if lacks_newline && (text.ends_with(&last_line) || !text.contains(" |")) {
         text.pop();
     }
     Ok(text)
@@ -95,8 +103,9 @@ pub fn rewrite(
 /// Pairs the items of two lists by their indexes. One that is only in one list has no partner.
 pub fn align(old: &[Value], new: &[Value]) -> Vec<(Option<usize>, Option<usize>)> {
     let [old, new] = [old, new].map(|list| list.iter().map(Value::to_string).collect::<Vec<_>>());
+    let [old, new] = [&old, &new].map(|list| list.iter().map(String::as_str).collect::<Vec<_>>());
     let mut pairs = Vec::new();
-    for operation in capture_diff_slices(Algorithm::Myers, &old, &new) {
+    for operation in TextDiff::from_slices(&old, &new).ops() {
         let (_, mut ours, mut theirs) = operation.as_tag_tuple();
         let length = ours.len().max(theirs.len());
         pairs.extend((0..length).map(|_| (ours.next(), theirs.next())));
@@ -110,6 +119,15 @@ fn indented(lines: &[String], indent: usize) -> String {
         format!("{}{line}\n", " ".repeat(indent))
     };
     lines.iter().map(line).collect()
+}
+
+/// Adds lines before the entry or the item that begins at `start`, in the column `indent`.
+fn insert_before(start: usize, value: &Value, indent: usize) -> Splice {
+    let lines = indented(&emit::as_typed(value), indent);
+    (
+        start..start,
+        format!("{}{}", &lines[indent..], " ".repeat(indent)),
+    )
 }
 
 fn indent_of(line: &str) -> usize {
@@ -208,7 +226,13 @@ impl Editor<'_> {
                 };
                 self.insert_in_flow(&spans, spans.len(), &format!("{key}: {value}"))
             } else {
-                self.insert_after(node.span.end, &entry, indent)
+                match entries
+                    .iter()
+                    .rfind(|other| !self.ends_openly(&other.value))
+                {
+                    Some(other) => self.insert_after(other.value.span.end, &entry, indent),
+                    None => insert_before(spans[0].start, &entry, indent),
+                }
             }));
         };
         let Entry { key, value, .. } = &entries[index];
@@ -270,19 +294,29 @@ impl Editor<'_> {
             Some((None, Some(index))) if node.is_flow => {
                 Some(self.insert_in_flow(&spans, index, &inline(&items[0], &new[index], true)))
             }
-            Some((None, Some(0))) => {
-                let lines = indented(&emit::as_typed(&json!([new[0]])), indent);
-                let start = spans[0].start;
-                Some((
-                    start..start,
-                    format!("{}{}", &lines[indent..], " ".repeat(indent)),
-                ))
-            }
+            Some((None, Some(0))) => Some(insert_before(spans[0].start, &json!([new[0]]), indent)),
             Some((None, Some(index))) => {
                 Some(self.insert_after(spans[index - 1].end, &json!([new[index]]), indent))
             }
             _ => None,
         })
+    }
+
+    /// Whether it ends in a block of text that a line after it would change: one that keeps its
+    /// blank lines, or one that ends the file without a newline.
+    fn ends_openly(&self, node: &Node) -> bool {
+        match &node.content {
+            Content::Map(entries) => entries
+                .last()
+                .is_some_and(|last| self.ends_openly(&last.value)),
+            Content::List(items) => items.last().is_some_and(|last| self.ends_openly(last)),
+            Content::Scalar(ScalarStyle::Literal | ScalarStyle::Folded) => {
+                let header = &self.text[node.span.start..self.line_end(node.span.start)];
+                let ends_file = self.line_end(node.span.end) + 1 == self.text.len();
+                header.contains('+') || (self.lacks_newline && ends_file)
+            }
+            Content::Scalar(_) | Content::Alias(_) => false,
+        }
     }
 
     /// Adds lines after the value that ends at `end`, and after the comments that are indented under it.
@@ -504,6 +538,16 @@ mod tests {
                 "a: \"one\\ntwo\"\n  # example\n",
             ),
             (
+                "a: 1\nb: |\n  one",
+                "{a: 1, b: \"one\\n\", c: 2}",
+                "a: 1\nc: 2\nb: |\n  one",
+            ),
+            (
+                "b: |+\n  one\n\n",
+                "{b: \"one\\n\\n\", c: 2}",
+                "c: 2\nb: |+\n  one\n\n",
+            ),
+            (
                 "# nothing yet\n",
                 "a: {b: 1}",
                 "# nothing yet\na:\n  b: 1\n",
@@ -542,6 +586,7 @@ mod tests {
                 "{a: {b: 1}, c: {b: 2}}",
                 Uneditable::Merged,
             ),
+            ("{\n 01}0\".\"#{env", "{'ge:V': null}", Uneditable::Form),
             (
                 "a: !vault text\n",
                 "a: other",

@@ -44,8 +44,8 @@ pub fn parse(document: Document<'_>, budget: &mut Budget) -> Result<Value, Manif
             Err(ParseError::Content(problem)) => (line_at(&text, builder.mark), problem),
             Err(ParseError::Syntax(error)) => {
                 rewrites += 1;
-                if let Some(rewritten) = go_yaml_quirks::with_placeholders(&error, &text)
-                    .filter(|_| rewrites <= MAX_REWRITES)
+                if rewrites <= MAX_REWRITES
+                    && let Some(rewritten) = go_yaml_quirks::with_placeholders(&error, &text)
                 {
                     text = rewritten.into();
                     continue;
@@ -65,11 +65,8 @@ fn line_at(text: &str, mark: Mark) -> usize {
 fn describe(error: &libyaml_safer::Error, text: &str) -> (usize, String) {
     let unclosed =
         error.problem().contains("end of stream") || error.problem().contains("expected ':'");
-    let line = match error
-        .context_mark()
-        .filter(|_| unclosed)
-        .or_else(|| error.problem_mark())
-    {
+    let start = if unclosed { error.context_mark() } else { None };
+    let line = match start.or_else(|| error.problem_mark()) {
         Some(mark) => line_at(text, mark),
         None => text
             .lines()

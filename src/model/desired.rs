@@ -35,6 +35,8 @@ pub struct DesiredState {
     pub witnessed: Vec<WitnessedEdit>,
     /// Helm's `first_deployed`, which is the same in every revision of one install.
     pub installed_at: String,
+    /// The number of this revision, or 0 for a plain manifest.
+    pub revision: u64,
     /// When Helm began this revision, unless it is the first.
     pub upgraded_at: Option<Timestamp>,
     /// By the server's clock, no write of Helm's for this revision is later than this.

@@ -300,8 +300,10 @@ impl ObjectResult {
         // Why an object is extra is worth knowing even once it is deleted.
         let is_extra = matches!(self.status, ObjectStatus::Extra(..));
         let is_settled = self.outcome.is_in_sync || self.outcome.action.is_some();
-        let found = || self.status.error().filter(|_| is_extra || !is_settled);
-        self.outcome.error.clone().or_else(found)
+        match &self.outcome.error {
+            None if is_extra || !is_settled => self.status.error(),
+            error => error.clone(),
+        }
     }
 
     /// Whether a report has anything to say about it.

@@ -190,10 +190,10 @@ impl<'a> ItemFinder<'a> {
         else {
             return &[];
         };
-        let names: Option<Vec<String>> = wanted
-            .as_object()
-            .filter(|_| form == "k")
-            .map(|key| key.keys().cloned().collect());
+        let names: Option<Vec<String>> = match &wanted {
+            Value::Object(key) if form == "k" => Some(key.keys().cloned().collect()),
+            _ => None,
+        };
         let spell = |item: &Value| match &names {
             Some(names) => names
                 .iter()

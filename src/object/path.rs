@@ -130,7 +130,11 @@ impl Path {
             Step::Item(item) => Step::Item(Item {
                 key: item.key.clone(),
                 occurrence: item.occurrence.filter(|nth| *nth > 1),
-                declared: item.declared.filter(|_| item.key.is_empty()),
+                declared: if item.key.is_empty() {
+                    item.declared
+                } else {
+                    None
+                },
                 live: None,
             }),
         };

@@ -69,7 +69,10 @@ fn owners_of(
 ) -> Vec<ManagedFieldsEntry> {
     let cut_down = |author: &ManagedFieldsEntry| {
         let (all, mut owned) = (author.field_set(), FieldSet::new());
-        for path in paths.iter().filter(|_| !all.is_empty()) {
+        if all.is_empty() {
+            return None;
+        }
+        for path in paths {
             unite(
                 &mut owned,
                 &along(&all, &live.body, &path.0).unwrap_or_default(),
@@ -159,7 +162,7 @@ fn is_same_writer(a: &ManagedFieldsEntry, b: &ManagedFieldsEntry) -> bool {
 
 /// The part of `set` that leads to the value at `steps`, or to the atomic list or map around it.
 fn along(set: &FieldSet, live: &Value, steps: &[Step]) -> Option<FieldSet> {
-    let Some((step, rest)) = steps.split_first().filter(|_| !set.is_empty()) else {
+    let (Some((step, rest)), false) = (steps.split_first(), set.is_empty()) else {
         return Some(set.clone());
     };
     let key = match step {

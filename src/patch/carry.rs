@@ -1,4 +1,5 @@
-//! Puts live values into a declared object, so that applying it leaves them as they are.
+//! Edits a declared object so that applying it leaves some live values as they are: it gets those
+//! values, or their fields are left out of it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,6 +18,7 @@ pub struct Carried {
     /// Tells one item that is gone from another.
     desired: Option<Value>,
     is_reordering: bool,
+    is_left_out: bool,
 }
 
 impl Carried {
@@ -29,6 +31,28 @@ impl Carried {
             steps: difference.path.0.iter().map(step).collect(),
             desired: difference.desired.clone(),
             is_reordering: difference.is_reordering(),
+            is_left_out: false,
+        }
+    }
+
+    /// For a key of a top-level map, such as `spec.replicas` or a key of a Secret's `data`.
+    pub fn left_out(difference: &Difference) -> Self {
+        Self {
+            is_left_out: true,
+            ..Self::new(difference)
+        }
+    }
+
+    /// The map stays, and is even added, since Helm deletes all of a map that a manifest drops.
+    fn leave_out_of(&self, id: &Identity, object: &mut Value) {
+        let [Value::String(map), Value::String(key)] = &self.steps[..] else {
+            return;
+        };
+        child_map(object, map).remove(key);
+        if id.is_secret()
+            && let Some(Value::Object(string_data)) = object.get_mut("stringData")
+        {
+            string_data.remove(key);
         }
     }
 
@@ -54,8 +78,18 @@ impl Carried {
     }
 }
 
-/// The `rendered` object, with the values that `live` has at the `carried` places.
+/// The `rendered` object with the values that `live` has at the `carried` places, or without the
+/// fields that are left out.
 pub fn carry(id: &Identity, rendered: &Value, live: &Value, carried: &[Carried]) -> Value {
+    let (left_out, given): (Vec<_>, Vec<_>) = carried.iter().partition(|one| one.is_left_out);
+    let mut object = with_live_values(id, rendered, live, &given);
+    for field in left_out {
+        field.leave_out_of(id, &mut object);
+    }
+    object
+}
+
+fn with_live_values(id: &Identity, rendered: &Value, live: &Value, carried: &[&Carried]) -> Value {
     let mut declared = Declared::new(id.clone(), rendered.clone());
     declared.encode_string_data();
     let root = builtin::type_of(&id.api_version, &id.kind);
@@ -73,13 +107,12 @@ pub fn carry(id: &Identity, rendered: &Value, live: &Value, carried: &[Carried])
     );
     // A key that Helm has applied as `stringData` must stay there, or Helm would come to own it in
     // `data`, and later remove it from there. A carried value need not be text.
-    let string_data = rendered["stringData"]
-        .as_object()
-        .filter(|_| id.is_secret());
-    for (key, text) in string_data.into_iter().flatten() {
-        if object["data"][key] == declared.body["data"][key] {
-            child_map(&mut object, "data").remove(key);
-            child_map(&mut object, "stringData").insert(key.clone(), text.clone());
+    if id.is_secret() {
+        for (key, text) in rendered["stringData"].as_object().into_iter().flatten() {
+            if object["data"][key] == declared.body["data"][key] {
+                child_map(&mut object, "data").remove(key);
+                child_map(&mut object, "stringData").insert(key.clone(), text.clone());
+            }
         }
     }
     if rendered.get("data").is_none()
@@ -165,6 +198,24 @@ mod tests {
             carry(&live.declared.id, &rendered, &live.body, &[]),
             rendered
         );
+    }
+
+    #[test]
+    fn a_key_that_is_left_out_leaves_its_map_behind() {
+        let live = Fixture::installed(&object("v1/Secret", "data: {a: b2xk, b: Yg==}"))
+            .edit("kubectl", "/data/a: aG90");
+        let left_out = [Carried::left_out(&live.verdict().drift[0].difference)];
+        for (rendered, expected) in [
+            ("data: {a: b2xk, b: Yg==}", "data: {b: Yg==}"),
+            ("stringData: {a: a, b: b}", "{stringData: {b: b}, data: {}}"),
+            ("type: Opaque", "{type: Opaque, data: {}}"),
+        ] {
+            let rendered = object("v1/Secret", rendered);
+            assert_eq!(
+                carry(&live.declared.id, &rendered, &live.body, &left_out),
+                object("v1/Secret", expected)
+            );
+        }
     }
 
     #[test]

@@ -23,7 +23,10 @@ impl FromStr for Expiry {
     /// A date includes that whole day, in UTC.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let end_of_day = || {
-            let date: Date = text.parse().ok().filter(|_| !text.contains(':'))?;
+            if text.contains(':') {
+                return None;
+            }
+            let date: Date = text.parse().ok()?;
             let last_second = date.at(23, 59, 59, 0);
             // The last day of the year 9999 is beyond what a timestamp holds.
             Some(

@@ -54,12 +54,12 @@ impl Rules {
             has_rules = true;
             added.map_err(|problem| ManifestError::new(document.content_line(), problem))
         })?;
-        match other_object.filter(|_| !has_rules) {
-            Some(line) => Err(ManifestError::new(
+        match other_object {
+            Some(line) if !has_rules => Err(ManifestError::new(
                 line,
                 "expected rules, a fleet.yaml or a Flux HelmRelease, found another object",
             )),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 }

@@ -12,6 +12,7 @@ use super::located::Parsed;
 use crate::compare::Difference;
 use crate::object::hex;
 use crate::object::live::ManagedFieldsEntry;
+use crate::object::manager::is_helm;
 use crate::object::pattern::{Pattern, PatternError};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -30,12 +31,14 @@ pub struct HashedEdit {
     replaces: Option<String>,
 }
 
-/// What the edits of one release are judged by.
+/// What an edit is judged by.
 #[derive(Clone, Debug, Default)]
 pub struct HashContext {
     pub key: String,
     /// When Helm began the revision, unless it is the first.
     pub upgraded_at: Option<Timestamp>,
+    /// Since the edit was accepted, Helm has written all that the object declares.
+    pub was_overwritten: bool,
 }
 
 fn hash(key: &str, value: Option<&Value>) -> String {
@@ -115,21 +118,28 @@ impl HashedEdit {
         })
     }
 
-    /// Whether the chart has changed the field since, and the same value was written anew after
-    /// that. A value that an upgrade carried over is still the one that was accepted.
+    /// Whether Helm has overwritten the field or the chart has changed it, and the same value was
+    /// written anew after that. A value that an upgrade carried over is still the one that was accepted.
     pub(super) fn has_lapsed(
         &self,
         difference: &Difference,
         authors: &[&ManagedFieldsEntry],
         context: &HashContext,
     ) -> bool {
-        let is_later = |author: &&ManagedFieldsEntry| {
-            let time = author.time.as_ref().and_then(|time| time.parse().ok());
-            time > context.upgraded_at
+        let Some(replaced) = &self.replaces else {
+            return false;
         };
-        let replaced = self.replaces.as_ref();
-        replaced.is_some_and(|old| *old != hash(&context.key, difference.desired.as_ref()))
-            && !authors.is_empty()
+        let was_overwritten = context.was_overwritten && difference.desired.is_some();
+        let has_chart_changed = *replaced != hash(&context.key, difference.desired.as_ref());
+        let is_later = |author: &&ManagedFieldsEntry| match &author.time {
+            // What an admission webhook adds to Helm's write is Helm's, and was never gone.
+            _ if was_overwritten && is_helm(&author.manager) => false,
+            Some(time) => time.parse().ok() > context.upgraded_at,
+            // A write to `scale` has no time.
+            None => was_overwritten,
+        };
+        // Neither a removal nor a scaling to 0 has an author.
+        (was_overwritten || (has_chart_changed && !authors.is_empty()))
             && authors.iter().all(is_later)
     }
 

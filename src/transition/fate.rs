@@ -4,8 +4,10 @@ use serde_json::Value;
 
 use crate::compare::{Difference, DifferenceKind};
 use crate::model::{Fate, ObjectResult};
+use crate::object::Identity;
 use crate::object::manager::Role;
 use crate::object::path::{Path, Step};
+use crate::patch::carry::Carried;
 use crate::verdict::{Excuse, ExcuseCode};
 
 /// Which values an upgrade carries past Helm.
@@ -22,6 +24,24 @@ pub enum Keeping {
     Never,
 }
 
+impl Keeping {
+    /// Whether held drift is carried, and so stops no upgrade. Replacing an object would drop the
+    /// annotation that has its holds.
+    pub fn keeps_holds(self, replaces_objects: bool) -> bool {
+        self == Self::Always && !replaces_objects
+    }
+}
+
+/// How a value is kept from a Helm that would write its field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Carrying {
+    /// Neither the old manifest nor the new one has the field while Helm runs. So the value never
+    /// reaches Helm's record, and may change meanwhile.
+    LeftOut,
+    /// Helm is given the live value, or that is put back afterwards.
+    ByValue,
+}
+
 #[derive(Clone, Debug)]
 pub struct Field {
     /// Between the old manifest and the live object.
@@ -31,8 +51,7 @@ pub struct Field {
     pub fate: Fate,
     /// Helm's request writes the field. Other drift is left to a repair.
     pub is_sent: bool,
-    /// Helm would write the field, so it is given the live value, or that is put back afterwards.
-    pub is_carried: bool,
+    pub carrying: Option<Carrying>,
     /// A revision that failed has written the live value, so nobody has chosen to keep it.
     pub(super) is_from_failed_revision: bool,
 }
@@ -82,13 +101,42 @@ impl Field {
             fate: Fate::Kept,
             is_sent: false,
             is_from_failed_revision: false,
-            is_carried: false,
+            carrying: None,
         };
         drift.chain(excused).map(field).collect()
     }
 
     pub fn is_drift(&self) -> bool {
         matches!(self.status, FieldStatus::Drifted(_))
+    }
+
+    pub fn is_carried(&self) -> bool {
+        self.carrying.is_some()
+    }
+
+    pub fn is_left_out(&self) -> bool {
+        self.carrying == Some(Carrying::LeftOut)
+    }
+
+    pub fn to_carried(&self) -> Carried {
+        if self.is_left_out() {
+            Carried::left_out(&self.difference)
+        } else {
+            Carried::new(&self.difference)
+        }
+    }
+
+    /// Whether it is a Secret's key or an autoscaler's count. These may change at any moment, and
+    /// a manifest is valid without them.
+    pub(super) fn can_be_left_out(&self, id: &Identity) -> bool {
+        let [Step::Field(map), Step::Field(key)] = &self.difference.path.0[..] else {
+            return false;
+        };
+        let is_autoscaled = self
+            .lasting_excuse()
+            .is_some_and(|excuse| excuse.code == ExcuseCode::Autoscaled);
+        (id.is_secret() && map == "data")
+            || (is_autoscaled && !id.is_custom_resource() && map == "spec" && key == "replicas")
     }
 
     /// Whether it is drift that the chart declares as before, and that Helm leaves as it is.

@@ -9,7 +9,7 @@ mod overlaps;
 mod request;
 mod three_way;
 
-pub use self::fate::{Field, FieldStatus, InChart, Keeping};
+pub use self::fate::{Carrying, Field, FieldStatus, InChart, Keeping};
 pub use self::object::{Settings, Target, Transition};
 pub use self::request::{ApplyMethod, Request};
 

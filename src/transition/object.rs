@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fate::{Field, FieldStatus, InChart, Keeping};
+use super::fate::{Carrying, Field, FieldStatus, InChart, Keeping};
 use super::overlaps::Overlaps;
 use super::request::{ApplyMethod, Request};
 use crate::compare::{Additions, Difference, compare};
@@ -28,10 +28,9 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Whether held drift is carried, and so stops no upgrade. Replacing an object would drop the
-    /// annotation that has its holds.
     pub fn keeps_holds(self) -> bool {
-        self.keeping == Keeping::Always && self.method != ApplyMethod::Replace
+        self.keeping
+            .keeps_holds(self.method == ApplyMethod::Replace)
     }
 }
 
@@ -74,7 +73,7 @@ pub struct Transition {
     pub conflicts: Vec<Path>,
     /// Its absence is accepted, so Helm is given a manifest without it.
     pub stays_absent: bool,
-    /// Helm cannot be given its carried values, which are put back once Helm has run.
+    /// Helm cannot be given its live values. Those that are not left out are put back once Helm has run.
     pub is_restored_afterwards: bool,
     /// The chart's own changes reach the pod template, whatever has drifted.
     pub chart_changes_pods: bool,
@@ -291,8 +290,11 @@ impl Transition {
                 people: &[],
             },
         );
+        let is_patched =
+            matches!(target, Target::Manifest { .. }) && method != ApplyMethod::Replace;
         let mut sent = new.body.clone();
         // One carried item makes a merge patch replace its whole list, so that more must be carried.
+        // And a field that is left out may be written all the same, if only Helm owns it.
         loop {
             let mut writes = comparison.differences_from(id, &sent);
             writes.retain(|difference| self.request.writes(id, difference, &owners));
@@ -305,13 +307,14 @@ impl Transition {
             let mut carries_more = false;
             for (field, is_written) in self.fields.iter_mut().zip(written) {
                 field.is_sent = is_written;
-                if is_written
-                    && !field.is_carried
-                    && field.in_chart != InChart::Gone
-                    && is_wanted(field)
-                {
-                    (field.is_carried, carries_more) = (true, true);
+                if !is_written || field.in_chart == InChart::Gone || !is_wanted(field) {
+                    continue;
                 }
+                let carrying = match field.carrying {
+                    None if is_patched && field.can_be_left_out(id) => Carrying::LeftOut,
+                    _ => Carrying::ByValue,
+                };
+                carries_more |= field.carrying.replace(carrying) != Some(carrying);
             }
             if !carries_more {
                 let conflicts = writes
@@ -324,10 +327,11 @@ impl Transition {
                 Target::Manifest { new, .. } => new,
                 _ => &new.body,
             };
-            let mut carried =
-                Declared::new(id.clone(), carry(id, rendered, &live.body, &self.carried()));
+            let body = carry(id, rendered, &live.body, &self.carried(Field::is_carried));
+            let mut carried = Declared::new(id.clone(), body);
             if let Target::Manifest { old, .. } = target {
-                self.request = Request::to_update(method, id, [old, &carried.body, &live.body]);
+                let old = carry(id, old, &live.body, &self.carried(Field::is_left_out));
+                self.request = Request::to_update(method, id, [&old, &carried.body, &live.body]);
             }
             carried.encode_string_data();
             sent = carried.body;
@@ -363,14 +367,25 @@ impl Transition {
 
     /// Whether some of its live values are gone while Helm runs, and exist only in this process.
     pub fn has_values_to_restore(&self) -> bool {
-        self.is_restored_afterwards && self.fields.iter().any(|field| field.is_carried)
+        let is_given = |field: &Field| field.carrying == Some(Carrying::ByValue);
+        self.is_restored_afterwards && self.fields.iter().any(is_given)
     }
 
-    pub fn carried(&self) -> Vec<Carried> {
-        let carried = self.fields.iter().filter(|field| field.is_carried);
-        carried
-            .map(|field| Carried::new(&field.difference))
-            .collect()
+    fn carried(&self, selected: impl Fn(&Field) -> bool) -> Vec<Carried> {
+        let fields = self.fields.iter().filter(|field| selected(field));
+        fields.map(Field::to_carried).collect()
+    }
+
+    /// Returns the test for whether a path lies within one of the carried fields.
+    pub fn within_carried(&self) -> impl Fn(&Path) -> bool + use<> {
+        let fields = self.fields.iter().filter(|field| field.is_carried());
+        let carried: Vec<_> = fields
+            .map(|field| field.difference.path.without_positions())
+            .collect();
+        move |path| {
+            let place = path.without_positions();
+            carried.iter().any(|field| place.0.starts_with(&field.0))
+        }
     }
 
     /// Whether it has held drift. That of single fields does not count if the new manifest declares it.

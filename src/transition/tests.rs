@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ApplyMethod::{ClientSide, Replace, ServerSide};
-use super::{InChart, Keeping, Request};
+use super::{Carrying, InChart, Keeping, Request};
 use crate::model::Fate;
 use crate::testing::transition::Case;
 use crate::testing::{Fixture, edited, object, with_pod, yaml};
@@ -129,7 +129,7 @@ fn only_what_helm_would_write_is_carried() {
             .transition();
         let field = &transition.fields[0];
         assert_eq!(
-            (field.is_carried, &field.fate),
+            (field.is_carried(), &field.fate),
             (is_carried, &Fate::Kept),
             "{chart_edit} under {method:?}"
         );
@@ -282,7 +282,29 @@ fn a_controllers_key_survives_a_move_to_string_data() {
         transition.after.unwrap()["data"],
         yaml("{a: YQ==, key: eA==}")
     );
-    assert!(transition.fields[0].is_carried);
+    assert!(transition.fields[0].is_carried());
+}
+
+#[test]
+fn a_secrets_key_is_left_out_unless_helm_would_write_it_all_the_same() {
+    let filled = |manager| {
+        let live = Fixture::installed(&secret("{a: YQ==, b: Yg==}"));
+        live.edit(manager, "/data/a: eA==").ignoring("data.a")
+    };
+    for (manager, method, carrying) in [
+        ("vault-sync", ClientSide, Carrying::LeftOut),
+        ("vault-sync", ServerSide, Carrying::LeftOut),
+        ("vault-sync", Replace, Carrying::ByValue),
+        ("helm", ServerSide, Carrying::ByValue),
+    ] {
+        let case = Case::of(&filled(manager)).method(method);
+        let transition = case.chart("/data/b: Yw==").transition();
+        assert_eq!(transition.fields[0].carrying, Some(carrying), "{method:?}");
+        assert_eq!(
+            transition.after.unwrap()["data"],
+            yaml("{a: eA==, b: Yw==}")
+        );
+    }
 }
 
 #[test]

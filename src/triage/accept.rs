@@ -32,6 +32,14 @@ pub struct AcceptOptions {
     pub takes_any_value: bool,
 }
 
+impl AcceptOptions {
+    /// Whether they say something new about a change that the journal accepts already.
+    pub fn renews(&self) -> bool {
+        self.file.is_none()
+            && (self.reason.is_some() || self.until.is_some() || self.takes_any_value)
+    }
+}
+
 /// Returns the rules that it has added to the file, or in a dry run would.
 pub async fn accept(
     session: &Session<'_>,
@@ -74,12 +82,8 @@ async fn into_journal(
         let entry = |item: &&Item| {
             let object = &release.objects[item.object];
             let what = subject_of(object, item, options.takes_any_value, &journal.key)?;
-            Ok(Entry::new(
-                object.id(),
-                what,
-                options.reason.as_deref(),
-                options.until,
-            ))
+            let entry = Entry::new(object.id(), what, release.desired.revision);
+            Ok(entry.explained(options.reason.as_deref(), options.until))
         };
         let entries = items.iter().map(entry).collect::<Result<_, Error>>()?;
         journal.accept(entries);

@@ -33,6 +33,8 @@ pub struct Item {
     pub keys: Vec<DifferenceKey>,
     /// The write that made the change, if `managedFields` tells.
     pub written: Option<Write>,
+    /// Who made the change, if a witness saw that.
+    pub user: Option<String>,
     pub is_held: bool,
     /// `None` leaves it as it is.
     pub choice: Option<Choice>,
@@ -102,7 +104,11 @@ impl Item {
     pub fn target(&self, object: &ObjectResult) -> (Identity, Target) {
         let by = self.written.as_ref().map(|write| write.by.clone());
         let target = match (&self.change, &object.status) {
-            (Some(change), _) => Target::Change(change.clone(), by),
+            (Some(change), _) => Target::Change {
+                difference: change.clone(),
+                by,
+                user: self.user.clone(),
+            },
             (None, ObjectStatus::Extra(..)) => Target::Extra,
             (None, _) => Target::Missing,
         };
@@ -141,8 +147,8 @@ impl Agenda {
         })
     }
 
-    /// Adds the excused differences that an address names by a path. A hold protects those from an
-    /// upgrade, and outlasts their excuse.
+    /// Adds the excused differences that an address names by a path. Those can be held, adopted, or
+    /// accepted on other terms.
     pub fn add_excused(&mut self, releases: &[Checked], only: &[Address]) {
         for address in only {
             let count_before = self.items.len();
@@ -257,12 +263,13 @@ fn drift(object: &ObjectResult, only: &[Address]) -> Vec<Item> {
                 .iter()
                 .map(|finding| finding.difference.key())
                 .collect();
-            let Finding { by, at, .. } = change.findings[0].clone();
+            let Finding { by, at, user, .. } = change.findings[0].clone();
             Item {
                 change: Some(change.difference),
                 keys,
                 is_held: change.findings[0].hold().is_some() || comparison.live.hold().is_some(),
                 written: by.zip(at).map(|(by, at)| Write { by, at }),
+                user,
                 ..Item::default()
             }
         });

@@ -53,9 +53,7 @@ pub async fn carry_out(
         repair_release(checker, objects, revision.as_ref(), &options.repair, select).await;
         for object in objects.iter_mut() {
             block_if_rewritten(&mut object.outcome);
-        }
-        for object in objects.iter_mut().filter(|_| !is_dry_run) {
-            object.outcome.is_in_sync |= is_accepted_or_reverted(object);
+            object.outcome.is_in_sync |= !is_dry_run && is_accepted_or_reverted(object);
         }
     }
     Ok(rules)

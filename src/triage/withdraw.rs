@@ -1,5 +1,5 @@
 //! Takes entries out of a release's journal: those that `unaccept` names, and those that an upgrade
-//! has made pointless.
+//! has made pointless. The others last through that upgrade.
 
 use std::collections::{HashMap, HashSet};
 use std::slice;
@@ -10,7 +10,7 @@ use super::agenda::check_addresses;
 use crate::check::{Checked, Checker, Session};
 use crate::compare::Difference;
 use crate::journal::{Deed, Draft, Entry, Journal, Subject, Target};
-use crate::model::{Action, Error, ObjectResult, ObjectStatus, Origin, State};
+use crate::model::{Action, DesiredState, Error, ObjectResult, ObjectStatus, Origin, State};
 use crate::object::{Declared, ObjectKey};
 use crate::rules::{Address, HashedEdit, Named};
 
@@ -44,7 +44,7 @@ pub async fn unaccept(
         return Ok(false);
     };
     session.note(&release.desired, draft_of(&withdrawn));
-    release.desired.accepted = journal.into_rules(release.desired.upgraded_at);
+    release.desired.accepted = journal.into_rules(&release.desired);
     let checker = Checker::new(session, &release.desired);
     let withdrawn: HashSet<_> = withdrawn.iter().map(Entry::object).collect();
     for object in &mut release.objects {
@@ -98,6 +98,26 @@ pub async fn idle_addresses(
     idle.into_iter().map(warn).collect()
 }
 
+/// Before an upgrade that carries values: makes the decisions that apply to the revision that is
+/// `desired` last through the one with the number `last`.
+pub async fn prolong_entries(
+    session: &Session<'_>,
+    desired: &DesiredState,
+    last: u64,
+) -> Result<(), Error> {
+    if desired.accepted.is_empty() {
+        return Ok(());
+    }
+    let edit = |journal: &mut Journal| {
+        let entries = journal.accepted.iter_mut();
+        for entry in entries.filter(|entry| !entry.is_older_than(desired.revision)) {
+            entry.revision = Some(last);
+        }
+        Ok(())
+    };
+    session.update_journal(desired, false, edit).await.map(drop)
+}
+
 /// After an upgrade. If the write fails, the entries that are left excuse nothing that is there.
 pub async fn end_pointless_entries(checker: Checker<'_>, objects: &[ObjectResult]) {
     if checker.desired.accepted.is_empty() {
@@ -111,6 +131,9 @@ pub async fn end_pointless_entries(checker: Checker<'_>, objects: &[ObjectResult
             !still_applies(entry, object, key)
         };
         ended = journal.accepted.extract_if(.., is_pointless).collect();
+        for entry in &mut journal.accepted {
+            entry.revision = Some(checker.desired.revision);
+        }
         Ok(())
     };
     let (session, desired) = (checker.session, checker.desired);

@@ -53,8 +53,10 @@ impl Output {
         let is_for_people =
             self.template.is_some() || !matches!(self.format, Format::Json | Format::Yaml);
         let rendered = self.render(report);
-        for warning in report.warnings.iter().filter(|_| is_for_people) {
-            self.warn(warning);
+        if is_for_people {
+            for warning in &report.warnings {
+                self.warn(warning);
+            }
         }
         let (stream, exit_code) = match &self.caller {
             Some(caller) => (

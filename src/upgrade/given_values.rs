@@ -20,11 +20,8 @@ pub fn given_values(flags: &HelmFlags) -> SecretValues {
                 texts.push(content.into());
             }
         }
-        let Some(assignments) = flag
-            .value
-            .as_deref()
-            .filter(|_| flag.name.starts_with("--set") && flag.name != "--set-file")
-        else {
+        let sets_values = flag.name.starts_with("--set") && flag.name != "--set-file";
+        let (Some(assignments), true) = (flag.value.as_deref(), sets_values) else {
             continue;
         };
         // Only some of these flags split at commas, so both readings count.
@@ -33,12 +30,10 @@ pub fn given_values(flags: &HelmFlags) -> SecretValues {
             .chain([assignments])
             .filter_map(|assignment| assignment.split_once('='))
         {
-            texts.push(
-                serde_json::from_str(value)
-                    .ok()
-                    .filter(|_| flag.name == "--set-json")
-                    .unwrap_or_else(|| value.into()),
-            );
+            texts.push(match serde_json::from_str(value) {
+                Ok(json) if flag.name == "--set-json" => json,
+                _ => value.into(),
+            });
         }
     }
     let mut values = SecretValues::default();

@@ -17,7 +17,7 @@ use crate::repair::DriftSelection;
 
 /// Drift of one object that must be repaired before Helm renders.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Exposed {
+pub struct LookedUpDrift {
     pub selection: DriftSelection,
     /// The rendering of this very object shows it.
     pub is_in_rendering: bool,
@@ -50,20 +50,20 @@ pub fn what_is_gone(object: &ObjectResult) -> Option<DriftSelection> {
 }
 
 /// For an object that [`may_be_seen`], given how the new chart renders it with and without lookups.
-pub fn exposed(
+pub fn drift_seen(
     object: &ObjectResult,
     rendered: Option<&Declared>,
     without_lookups: Option<&Declared>,
-) -> Option<Exposed> {
+) -> Option<LookedUpDrift> {
     let Some(rendered) = rendered else {
         // The new chart drops it, but may copy its content to another object.
-        return holds_data(object.id()).then_some(Exposed {
+        return holds_data(object.id()).then_some(LookedUpDrift {
             selection: DriftSelection::All,
             is_in_rendering: false,
         });
     };
     let Some(comparison) = object.status.comparison() else {
-        return Some(Exposed {
+        return Some(LookedUpDrift {
             selection: DriftSelection::All,
             is_in_rendering: true,
         });
@@ -71,7 +71,7 @@ pub fn exposed(
     let wanted = wanted_values(rendered, comparison);
     let wanted_without_lookups =
         without_lookups.map(|declared| wanted_values(declared, comparison));
-    let (mut going_straight, mut is_exposed, mut is_in_rendering) = (HashSet::new(), false, false);
+    let (mut going_straight, mut is_seen, mut is_in_rendering) = (HashSet::new(), false, false);
     for difference in comparison.drift() {
         let (place, old) = difference.key();
         let new = wanted.get(&place);
@@ -85,11 +85,11 @@ pub fn exposed(
             // The chart or the values change this field, so it must not pass through the old value.
             going_straight.insert((place, old));
         } else {
-            is_exposed = true;
+            is_seen = true;
             is_in_rendering |= new != Some(&old);
         }
     }
-    is_exposed.then_some(Exposed {
+    is_seen.then_some(LookedUpDrift {
         selection: DriftSelection::Except(going_straight),
         is_in_rendering,
     })

@@ -13,6 +13,7 @@ mod lookups;
 mod observe;
 mod observed;
 mod options;
+mod patching;
 mod plan;
 mod prepare;
 mod preview;

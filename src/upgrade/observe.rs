@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::context::Upgrade;
-use super::lookups::{self, Exposed};
+use super::lookups::{self, LookedUpDrift};
 use super::observed::{Base, Observed, ReleaseState, Rendered};
 use super::options::OnDrift;
 use super::{chart_diff, crds, first_install, same};
@@ -167,10 +167,10 @@ pub async fn add_rendering(
         let revision = rendering?;
         upgrade.note_secrets(&revision, &[]).await;
         if let Some(base) = observed.base() {
-            observed.exposed = exposed_drift(upgrade, base, &revision).await;
+            observed.looked_up = looked_up_drift(upgrade, base, &revision).await;
         }
         if let ReleaseState::Deployed(base) = &observed.release {
-            let may_show_drift = !observed.exposed.is_empty();
+            let may_show_drift = !observed.looked_up.is_empty();
             let (newest, checked) = (&base.newest, &base.checked);
             let same = same::compare(
                 &upgrade.candidate,
@@ -180,7 +180,7 @@ pub async fn add_rendering(
                 may_show_drift,
             )
             .await?;
-            (observed.changed_inputs, observed.unsteady) = (same.causes, same.unsteady);
+            (observed.changed_inputs, observed.random_part) = (same.causes, same.random_part);
         }
         observed.rendered = Some(Rendered::new(revision));
         Ok(())
@@ -257,11 +257,11 @@ pub async fn add_newcomers(
     observed.rendered = Some(rendered);
 }
 
-async fn exposed_drift(
+async fn looked_up_drift(
     upgrade: &Upgrade<'_>,
     base: &Base,
     rendered: &Revision,
-) -> HashMap<Identity, Exposed> {
+) -> HashMap<Identity, LookedUpDrift> {
     if base.edited.is_empty()
         || chart_diff::first_difference(&base.checked.revision, rendered).is_none()
     {
@@ -295,7 +295,7 @@ async fn exposed_drift(
             .map(|objects| objects.get(&object.id().key()).map(|found| &found.declared));
         Some((
             object.id().clone(),
-            lookups::exposed(object, with, without)?,
+            lookups::drift_seen(object, with, without)?,
         ))
     };
     seen.into_iter().filter_map(expose).collect()

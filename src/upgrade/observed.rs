@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::lookups::Exposed;
+use super::lookups::LookedUpDrift;
 use crate::check::{CheckedRevision, Revision};
 use crate::helm::{Driver, RevisionMeta};
 use crate::model::{Cause, DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus};
@@ -17,9 +17,9 @@ pub struct Observed {
     /// How the chart and the values differ from those that are installed.
     pub changed_inputs: Vec<Cause>,
     /// Something that renders otherwise than it is stored, although nothing changed.
-    pub unsteady: Option<String>,
+    pub random_part: Option<String>,
     /// The drift that the chart's `lookup` may have seen.
-    pub exposed: HashMap<Identity, Exposed>,
+    pub looked_up: HashMap<Identity, LookedUpDrift>,
     pub crds: Crds,
     pub driver: Driver,
 }
@@ -77,8 +77,8 @@ impl Observed {
             rendered: None,
             render_error: None,
             changed_inputs: Vec::new(),
-            unsteady: None,
-            exposed: HashMap::new(),
+            random_part: None,
+            looked_up: HashMap::new(),
             crds: Crds::default(),
             driver: Driver::default(),
         }

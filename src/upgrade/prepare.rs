@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::context::Upgrade;
-use super::lookups::Exposed;
+use super::lookups::LookedUpDrift;
 use super::observed::{Base, Observed};
 use super::{crds, lookups, observe, plan, records, repairs};
 use crate::check::{Checker, Revision};
@@ -32,7 +32,7 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
             return Err(with_hint_for_lost_crd(error.clone(), observed));
         }
     }
-    let has_work = applies_crds || !needed.is_empty() || !observed.exposed.is_empty();
+    let has_work = applies_crds || !needed.is_empty() || !observed.looked_up.is_empty();
     if !has_work || plan::forbids_writing(observed, options, helm) {
         return Ok(());
     }
@@ -48,12 +48,12 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
             upgrade.notes.warn("render", text);
         }
     }
-    if !observed.exposed.is_empty() {
-        let exposed = std::mem::take(&mut observed.exposed);
-        let select = |object: &ObjectResult| Some(exposed.get(object.id())?.selection.clone());
+    if !observed.looked_up.is_empty() {
+        let looked_up = std::mem::take(&mut observed.looked_up);
+        let select = |object: &ObjectResult| Some(looked_up.get(object.id())?.selection.clone());
         repair_and_check(upgrade, observed, select).await?;
         if options.is_dry_run() {
-            foresee_rendering(observed, exposed);
+            foresee_rendering(observed, looked_up);
             let text = "the chart looks up objects that have drifted, so it may render otherwise once they are repaired";
             upgrade.notes.warn("render", text);
         } else {
@@ -65,7 +65,7 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
 
 /// A dry run repairs nothing, so the rendering still has the edits that the chart has looked up.
 /// This takes out those that a real run would have reverted by now.
-fn foresee_rendering(observed: &mut Observed, mut exposed: HashMap<Identity, Exposed>) {
+fn foresee_rendering(observed: &mut Observed, mut looked_up: HashMap<Identity, LookedUpDrift>) {
     let Some(mut rendered) = observed.rendered.take() else {
         return;
     };
@@ -74,7 +74,7 @@ fn foresee_rendering(observed: &mut Observed, mut exposed: HashMap<Identity, Exp
         .iter()
         .filter(|object| object.outcome.error.is_none());
     let repaired: HashMap<_, _> = repaired
-        .filter_map(|object| Some((object.id().key(), (object, exposed.remove(object.id())?))))
+        .filter_map(|object| Some((object.id().key(), (object, looked_up.remove(object.id())?))))
         .collect();
     for new in &mut rendered.revision.desired.objects {
         if let Some((object, drift)) = repaired.get(&new.id().key()) {
@@ -82,7 +82,7 @@ fn foresee_rendering(observed: &mut Observed, mut exposed: HashMap<Identity, Exp
             Arc::make_mut(new).declared.body = body;
         }
     }
-    (observed.rendered, observed.exposed) = (Some(rendered), exposed);
+    (observed.rendered, observed.looked_up) = (Some(rendered), looked_up);
 }
 
 async fn finish_earlier_run(

@@ -7,11 +7,12 @@
 use futures_util::future::try_join_all;
 use serde_json::Value;
 
-use crate::check::{MAX_ATTEMPTS, Session, release_changed};
-use crate::client::ObjectWriter;
+use super::patching::patch_latest;
+use crate::check::{Session, release_changed};
 use crate::helm::{Record, declared_note};
 use crate::manifest::{self, ManifestError};
-use crate::model::{Code, Error, Location};
+use crate::model::{Code, Error};
+use crate::object::live::LiveObject;
 use crate::object::manager::OUR_MANAGER;
 use crate::patch::Patch;
 use crate::patch::authorship::Authors;
@@ -37,7 +38,7 @@ pub async fn carry_into(
     let editing = storage
         .edit_record(&meta.ok_or_else(release_changed)?, edit)
         .await;
-    editing.map_err(|error| error.context("the kept values cannot be made to outlast a rollback"))
+    editing.map_err(|error| error.context("Helm's record cannot be prepared for keeping values"))
 }
 
 /// Clears every record. A note in one before the number `first` is older than what is live, so its
@@ -107,27 +108,7 @@ fn original_of<'a>(text: &'a str, mut originals: impl Iterator<Item = &'a str>) 
 
 /// Whoever writes a value comes to own it, which would hide that an autoscaler or a person chose it.
 pub async fn restore_authors(session: &Session<'_>, authors: &Authors) -> Result<(), Error> {
-    let id = &authors.object;
-    let Location::Served(resource) = session.cluster.locate(&id.api_version, &id.kind).await?
-    else {
-        return Ok(());
-    };
-    let writer = ObjectWriter::new(session.cluster.client(), &resource, id, OUR_MANAGER);
-    let writer = writer.for_real().finishing();
-    for _ in 0..MAX_ATTEMPTS {
-        let Some(live) = writer.get().await? else {
-            return Ok(());
-        };
-        let Some(entries) = authors.restored_in(&live) else {
-            return Ok(());
-        };
-        match writer
-            .patch(&Patch::of_managed_fields(&live, &entries))
-            .await
-        {
-            Err(error) if error.is_stale() => {}
-            outcome => return Ok(outcome.map(drop)?),
-        }
-    }
-    Err(Error::new(Code::Contended, format!("{id} keeps changing")))
+    let patch_for =
+        |live: &LiveObject| Some(Patch::of_managed_fields(live, &authors.restored_in(live)?));
+    patch_latest(session, &authors.object, OUR_MANAGER, &patch_for).await
 }

@@ -18,11 +18,11 @@ pub struct Deleted {
     old: LiveObject,
 }
 
-/// What is to be deleted, each with the outcome of its dry run.
-pub type Planned = Vec<(Arc<DesiredObject>, Outcome)>;
+/// Objects to delete for Helm, each with the outcome of that or of its dry run.
+pub type Recreations = Vec<(Arc<DesiredObject>, Outcome)>;
 
 /// Finds out by dry runs. If one object must stay, Helm is going to fail, and so none is deleted.
-pub async fn rehearse(upgrade: &Upgrade<'_>, observed: &mut Observed) -> Planned {
+pub async fn rehearse(upgrade: &Upgrade<'_>, observed: &mut Observed) -> Recreations {
     let (Some(base), Some(new)) = (observed.base(), observed.new_revision()) else {
         return Vec::new();
     };
@@ -68,7 +68,7 @@ pub async fn rehearse(upgrade: &Upgrade<'_>, observed: &mut Observed) -> Planned
 }
 
 /// Adds each outcome to its object.
-pub fn note(observed: &mut Observed, outcomes: Planned) {
+pub fn note(observed: &mut Observed, outcomes: Recreations) {
     for (desired, outcome) in outcomes {
         if let Some(object) = observed.object_mut(desired.id()) {
             object.outcome.follow_with(outcome);
@@ -80,7 +80,7 @@ pub fn note(observed: &mut Observed, outcomes: Planned) {
 pub async fn delete(
     upgrade: &Upgrade<'_>,
     observed: &mut Observed,
-    planned: Planned,
+    planned: Recreations,
 ) -> (Vec<Deleted>, Result<(), Error>) {
     let (mut deleted, mut outcomes, mut result) = (Vec::new(), Vec::new(), Ok(()));
     if let (Some(base), Some(new)) = (observed.base(), observed.new_revision()) {

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use super::context::Upgrade;
 use super::observed::{Base, Observed};
-use super::plan::{PlannedAction, UpgradePlan};
+use super::plan::{self, PlannedAction, UpgradePlan};
 use crate::check::{Checker, Revision};
 use crate::helm::RevisionMeta;
 use crate::model::{
     Action, Code, Confirmation, Decision, Error, ObjectResult, ObjectStatus, Outcome, State,
 };
 use crate::repair::{DriftSelection, Repairer, repair_release};
-use crate::transition::{Field, FieldStatus, InChart, Keeping, Request, Transition};
+use crate::transition::{Field, FieldStatus, InChart, Request, Transition};
 
 /// Makes the repairs that come before Helm, or in its place. Returns whether Helm is to run then.
 pub async fn carry_out(
@@ -60,8 +60,7 @@ pub async fn carry_out(
             }
             let is_some_left = objects.iter().any(|object| object.outcome.error.is_some());
             if is_some_left {
-                let message = "there is no new revision, because an upgrade would not bring everything in sync";
-                upgrade.done.reason = Some(Error::new(Code::UpgradeAvoided, message));
+                upgrade.done.reason = Some(plan::revision_avoided(plan::LEAVES_DRIFT));
             }
             Ok(!is_some_left)
         }
@@ -101,8 +100,8 @@ fn unless_held(
     object: &ObjectResult,
     selection: DriftSelection,
 ) -> Option<DriftSelection> {
-    let keeps_holds = upgrade.options.keeping == Keeping::Always
-        && !upgrade.candidate.helm.flags.replaces_objects();
+    let replaces_objects = upgrade.candidate.helm.flags.replaces_objects();
+    let keeps_holds = upgrade.options.keeping.keeps_holds(replaces_objects);
     if object.status.hold().is_none() || !keeps_holds {
         return Some(selection);
     }

@@ -16,8 +16,8 @@ use crate::transition::{FieldStatus, InChart, Transition};
 /// What a preview or a real run has come to.
 #[derive(Default)]
 pub struct Done {
-    /// Helm has succeeded, or in a preview would run.
-    pub has_helm_run: bool,
+    /// Helm has deployed a revision, or in a preview would try to.
+    pub makes_revision: bool,
     /// Helm or this run has written a record, whatever came of it.
     pub has_written_records: bool,
     /// The new revision, as Helm and the repair after it have left it.
@@ -58,15 +58,15 @@ pub fn build(
         }
     }
     upgrade.action = match plan.map(|plan| &plan.action) {
-        Some(PlannedAction::Install) if done.has_helm_run => ReleaseAction::Installed,
-        Some(PlannedAction::RollBack) if done.has_helm_run => ReleaseAction::RolledBack,
-        _ if done.has_helm_run => ReleaseAction::Upgraded,
+        Some(PlannedAction::Install) if done.makes_revision => ReleaseAction::Installed,
+        Some(PlannedAction::RollBack) if done.makes_revision => ReleaseAction::RolledBack,
+        _ if done.makes_revision => ReleaseAction::Upgraded,
         _ if result.is_written || (done.has_written_records && failure.is_none()) => {
             ReleaseAction::Repaired
         }
         _ => ReleaseAction::None,
     };
-    result.is_written |= done.has_helm_run || done.has_written_records;
+    result.is_written |= done.makes_revision || done.has_written_records;
     if failure.is_some() {
         result.end_state = State::Unknown;
     }
@@ -104,16 +104,16 @@ fn states(
         (Some(deployed), _) => State::left(&deployed.objects),
         // Drift that Helm leaves alone is no difference that a rollback makes.
         (None, Some(PlannedAction::RollBack))
-            if as_found == State::Drifted && !done.has_helm_run =>
+            if as_found == State::Drifted && !done.makes_revision =>
         {
             State::InSync
         }
         (None, _)
-            if done.has_helm_run && observed.base().is_some() && observed.rendered.is_some() =>
+            if done.makes_revision && observed.base().is_some() && observed.rendered.is_some() =>
         {
             as_found
         }
-        (None, _) if done.has_helm_run => State::Drifted,
+        (None, _) if done.makes_revision => State::Drifted,
         (None, Some(PlannedAction::Stop(_) | PlannedAction::Upgrade)) => {
             State::left(objects).max(State::Drifted)
         }
@@ -126,7 +126,7 @@ fn reason(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Optio
     let is_held = plan.is_some_and(|plan| plan.action == PlannedAction::Stop(Stop::Held));
     match &observed.release {
         _ if has_judged_base(observed, plan) => done.reason.clone(),
-        ReleaseState::Failed(base) if done.has_helm_run => Some(Error::new(
+        ReleaseState::Failed(base) if done.makes_revision => Some(Error::new(
             Code::ReleaseFailed,
             format!("revision {} had failed", base.newest.number),
         )),
@@ -172,7 +172,7 @@ fn objects(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Vec<
         }
         if let Some(transition) = transition {
             add_fates(&mut object, transition, done);
-            if done.has_helm_run {
+            if done.makes_revision {
                 add_helms_write(&mut object, transition, after, done.deployed.is_some());
             }
         }
@@ -236,13 +236,13 @@ fn add_fates(object: &mut ObjectResult, transition: &Transition, done: &Done) {
         let is_reverted =
             object.outcome.decision_on(path).is_some() || object.outcome.is_repaired();
         let fate = match field.status {
-            FieldStatus::Excused(_) if done.has_helm_run => field.fate.clone(),
+            FieldStatus::Excused(_) if done.makes_revision => field.fate.clone(),
             FieldStatus::Excused(_) => continue,
             _ if done.preview.is_none() => continue,
             FieldStatus::Drifted(_) if is_reverted && field.in_chart == InChart::Unchanged => {
                 Fate::Reverted
             }
-            _ if !done.has_helm_run => Fate::Kept,
+            _ if !done.makes_revision => Fate::Kept,
             _ if is_repair_refused && !field.is_sent && field.fate != Fate::Agreed => Fate::Kept,
             _ => field.fate.clone(),
         };

@@ -38,7 +38,7 @@ pub async fn preview_rollback(
         secrets: &notes.secrets,
         flags,
     };
-    let (mut preview, warnings) = description.with(answers, session).await;
+    let (mut preview, warnings) = description.to_preview(answers, session).await;
     preview.rollback_to = observed.new_revision().map(|target| target.record.version);
     notes.warnings.extend(
         warnings
@@ -57,7 +57,7 @@ pub async fn preview_rollback(
         preview.hooks_to_run.clear();
     }
     let done = Done {
-        has_helm_run: !plan.causes.is_empty(),
+        makes_revision: !plan.causes.is_empty(),
         preview: Some(preview),
         ..Done::default()
     };

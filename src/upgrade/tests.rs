@@ -125,7 +125,7 @@ mod rendering {
 }
 
 mod lookups {
-    use super::super::lookups::{exposed, what_is_gone};
+    use super::super::lookups::{drift_seen, what_is_gone};
     use super::*;
     use crate::repair::DriftSelection;
 
@@ -140,7 +140,7 @@ mod lookups {
             .edit("kubectl", "/data/password: Yg==")
             .result();
         let [with, without] = [with_lookups, without_lookups].map(|text| declared(&secret(text)));
-        exposed(&object, Some(&with), Some(&without)).map(|exposed| exposed.is_in_rendering)
+        drift_seen(&object, Some(&with), Some(&without)).map(|looked_up| looked_up.is_in_rendering)
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::evidence::{Author, Evidence};
@@ -14,7 +15,7 @@ use crate::object::manager::{ManagerRoles, OUR_MANAGER, Role, is_helm};
 use crate::object::ownership::Ownership;
 use crate::object::path::Path;
 use crate::object::schema::builtin;
-use crate::object::{Declared, Identity, ObjectKey, hex};
+use crate::object::{Declared, Identity, ObjectKey, hex, plain_text};
 use crate::rules::{Parsed, controllers};
 
 /// How the users of Kubernetes itself, of service accounts, and of EKS and AKS begin.
@@ -43,6 +44,9 @@ pub struct WitnessedEdit {
     /// is undone, and only history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seen_until: Option<Parsed<Timestamp>>,
+    /// The [`version_of`] the object after the last write that the WATCH showed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -76,6 +80,7 @@ impl WitnessedEdit {
             fields: Vec::new(),
             uid: None,
             seen_until: Some(Parsed(at)),
+            version: None,
         }
     }
 
@@ -105,10 +110,35 @@ impl WitnessedEdit {
         }
     }
 
+    /// Whether no write that the witness has missed can have touched the field. A removed field has
+    /// no manager and a scaled one no time, so for those the object must not have changed at all.
+    fn is_last_write(&self, evidence: &Evidence<'_>) -> bool {
+        let authors = evidence.authors.iter();
+        match authors
+            .filter_map(|author| author.entry.time.as_ref())
+            .max()
+        {
+            Some(time) => time.parse().ok() <= self.seen_until.as_ref().map(|time| time.0),
+            None => {
+                let live = version_of(&evidence.live.body["metadata"]);
+                self.version.as_ref().is_none_or(|seen| *seen == live)
+            }
+        }
+    }
+
     pub fn mark_undone(&mut self) {
         self.keep_hashes(|_| false);
-        self.seen_until = None;
+        (self.seen_until, self.version) = (None, None);
     }
+}
+
+/// The `generation` in an object's metadata, which its status leaves alone, or else the `resourceVersion`.
+pub fn version_of(metadata: &Value) -> String {
+    plain_text(
+        metadata
+            .get("generation")
+            .unwrap_or(&metadata["resourceVersion"]),
+    )
 }
 
 /// Whether the user is neither a service account nor part of the system.
@@ -196,7 +226,7 @@ impl<'a> Attribution<'a> {
             // An unseen write may have set the same value anew.
             let is_last_write = |edit: &&&WitnessedEdit| {
                 let evidence = Evidence::new(declared, live, ownership, &difference);
-                last_possible_write(&evidence) <= edit.seen_until.as_ref().map(|time| time.0)
+                edit.is_last_write(&evidence)
             };
             let edit = by_hash.get(hash.as_str()).filter(is_last_write).copied();
             let position = attribution.differences.len();
@@ -225,8 +255,11 @@ impl<'a> Attribution<'a> {
 
     pub fn user_of(&self, difference: &Difference) -> Option<&'a str> {
         let parts = self.parts_of(difference);
-        let user = parts.first()?.user;
-        user.filter(|_| parts.iter().all(|part| part.user == user))
+        let user = parts.first()?.user?;
+        parts
+            .iter()
+            .all(|part| part.user == Some(user))
+            .then_some(user)
     }
 
     /// The hashes by which the `difference` is attributed.
@@ -234,17 +267,6 @@ impl<'a> Attribution<'a> {
         let parts = self.parts_of(difference).into_iter();
         parts.filter_map(|part| part.user.map(|_| part.hash.as_str()))
     }
-}
-
-/// The server's time of the last write that may have touched the field. A removed field has no
-/// manager and a scaled one no time, but Helm's time moves when it puts either back.
-fn last_possible_write(evidence: &Evidence<'_>) -> Option<Timestamp> {
-    let authors = evidence.authors.iter();
-    let by_authors = authors.filter_map(|author| author.entry.time.as_ref());
-    let owners = evidence.ownership.all().iter();
-    let installers = owners.filter(|owner| owner.role == Role::Installer);
-    let by_installers = installers.filter_map(|owner| owner.entry.time.as_ref());
-    by_authors.max().or(by_installers.max())?.parse().ok()
 }
 
 impl Evidence<'_> {

@@ -350,7 +350,7 @@ fn what_is_wrong(release: &Release) -> u64 {
                 change.live,
                 change.hold,
                 change.user,
-                change.at.as_ref().filter(|_| change.masked)
+                change.masked.then_some(&change.at)
             ])
         });
         json!([

@@ -121,12 +121,19 @@ pub async fn run(
     }
     let mut job = conclude(&session, &mut checked, observation, options, task).await?;
     // A repair is followed by a check.
-    if let Some(witnessed) = witnessed.filter(|_| !is_repair) {
+    if let Some(witnessed) = witnessed
+        && !is_repair
+    {
         let saving = Box::pin(witnessed.finish(&session, &mut checked)).await;
         job.warnings.extend(saving.warning);
         job.next_save = saving.next;
-        let retry_at = saving.next.filter(|_| saving.is_unfinished);
-        job.observation.check_at = retry_at.into_iter().chain(job.observation.check_at).min();
+        if saving.is_unfinished {
+            job.observation.check_at = saving
+                .next
+                .into_iter()
+                .chain(job.observation.check_at)
+                .min();
+        }
     }
     Some(job)
 }

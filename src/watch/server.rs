@@ -189,11 +189,10 @@ fn response(content: Content) -> Response<Full<Bytes>> {
 
 /// A web page can point a name of its own at this machine, but its requests then carry that name.
 pub fn is_loopback(host: &str) -> bool {
-    let authority = host
-        .parse::<Authority>()
-        .ok()
-        .filter(|_| !host.contains('@'));
-    authority.is_some_and(|authority| {
+    if host.contains('@') {
+        return false;
+    }
+    host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost")
             || name

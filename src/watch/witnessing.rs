@@ -71,8 +71,11 @@ impl<'a> WitnessedCheck<'a> {
         let Some(id) = checked.desired.release.clone() else {
             return unchanged;
         };
-        let fix = self.options.fix.as_ref();
-        let fix = fix.filter(|_| self.policy.error.is_none());
+        let fix = if self.policy.error.is_none() {
+            self.options.fix.as_ref()
+        } else {
+            None
+        };
         let known = KnownRelease {
             id,
             cluster: session.scope(&checked.desired).cluster.to_owned(),
@@ -96,7 +99,7 @@ impl<'a> WitnessedCheck<'a> {
             };
         }
         let saving = session.update_journal(&checked.desired, false, |journal| {
-            journal.witnessed.set_in_effect(&edits);
+            journal.witnessed.take_in(&edits);
             Ok(())
         });
         let error = Box::pin(saving).await.err();
@@ -125,7 +128,7 @@ async fn autoscalers(session: &Session<'_>, checked: &Checked) -> Vec<(Identity,
     for object in &checked.desired.objects {
         let (id, body) = (object.id(), &object.declared.body);
         let may_scale = pod_template::of(body).is_some() || body["spec"]["replicas"].is_number();
-        let Some(namespace) = id.namespace.as_ref().filter(|_| may_scale) else {
+        let (Some(namespace), true) = (&id.namespace, may_scale) else {
             continue;
         };
         for (api_version, kind) in AUTOSCALERS {

@@ -52,9 +52,8 @@ pub fn assess(
         .map_or(Prospect::Stays, Prospect::Reverted);
     let prospect = if let Some(new) = &write.new {
         let new = live_object(write, new, &declared)?;
-        let old = write.old.as_ref();
-        let old = old.and_then(|old| live_object(write, old, &declared));
-        edit.fields = new_fields(&declared, old.as_ref(), &new);
+        let old = || live_object(write, write.old.as_ref()?, &declared);
+        edit.fields = new_fields(&declared, old, &new);
         let drift = judge(&mut edit, object, release, &declared, &rules, &new);
         prospect_of(&drift, &declared, &new, reverted)
     } else {
@@ -67,7 +66,7 @@ pub fn assess(
     let manager = write.manager.as_deref();
     let is_by_hand = is_person(write.user)
         && !manager.is_some_and(|manager| is_known_program(manager, release.roles()));
-    let warning = prospect.filter(|_| is_by_hand);
+    let warning = if is_by_hand { prospect } else { None };
     Some(Assessment {
         warning: warning.map(|prospect| warning_text(&edit, release, prospect)),
         edit,
@@ -103,14 +102,18 @@ fn live_object(
 /// The differences that the `new` object has, and the `old` one had not.
 fn new_fields(
     declared: &Declared,
-    old: Option<&LiveObject>,
+    old: impl FnOnce() -> Option<LiveObject>,
     new: &LiveObject,
 ) -> Vec<WitnessedField> {
-    let earlier = old.into_iter();
-    let earlier = earlier.flat_map(|old| hashed_differences(declared, old));
+    let differences = hashed_differences(declared, new);
+    if differences.is_empty() {
+        return Vec::new();
+    }
+    let earlier = old().into_iter();
+    let earlier = earlier.flat_map(|old| hashed_differences(declared, &old));
     let earlier: HashSet<_> = earlier.map(|(_, hash)| hash).collect();
-    let differences = hashed_differences(declared, new).into_iter();
     differences
+        .into_iter()
         .filter(|(_, hash)| !earlier.contains(hash))
         .map(|(difference, hash)| WitnessedField {
             path: difference.path.to_string(),
@@ -204,12 +207,17 @@ fn warning_text(edit: &WitnessedEdit, release: &KnownRelease, prospect: Prospect
     let (namespace, name) = release.name();
     let object = format!("{}/{}", edit.kind, edit.name);
     // A hold is an annotation, which a deleted object cannot have.
-    let (what, command, reason) = match edit.operation {
-        Operation::Delete => ("deletion", "accept", ""),
-        _ => ("edit", "hold", " --reason WHY"),
+    let target = format!("{name} -n {namespace} --only {object}");
+    let (what, keep) = match edit.operation {
+        Operation::Delete => (
+            "deletion",
+            format!("To leave it deleted: helm-drift accept {target}"),
+        ),
+        _ => (
+            "edit",
+            format!("To keep it: helm-drift hold {target} --reason WHY"),
+        ),
     };
-    let keep =
-        format!("To keep it: helm-drift {command} {name} -n {namespace} --only {object}{reason}");
     let outlook = match prospect {
         Prospect::Held => format!("This {what} is held, so it is reported and not reverted."),
         Prospect::Stays => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flate2::Compression;
-use flate2::read::DeflateDecoder;
+use flate2::bufread::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use serde_json::{Value, json};
 
@@ -93,7 +93,7 @@ impl KnownObject {
     /// Those of the `desired` objects whose kinds are served.
     pub fn all_of(release: ReleaseName, desired: &DesiredState) -> Vec<(ObjectSlot, Self)> {
         let release = Arc::new(release);
-        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::fast());
+        let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());
         let known = desired.objects.iter().filter_map(|object| {
             let (Declared { id, body, .. }, aliases) =
                 (&object.declared, &object.declared.kind_aliases);

@@ -168,6 +168,7 @@ impl Claims {
                 edits.push(claim.edit);
             }
         }
+        claims.shrink_to_fit();
         // The server asks again when it tries a write again.
         edits.dedup_by(|a, b| (&a.user, &a.fields) == (&b.user, &b.fields));
         edits

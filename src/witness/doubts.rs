@@ -46,7 +46,11 @@ impl Rivals {
         let hashes: HashSet<_> = differences.map(|(_, hash)| hash).collect();
         let mut edits = self.edits;
         edits.retain(|edit| edit.hashes().all(|hash| hashes.contains(hash)));
-        edits.pop().filter(|_| is_same_version && edits.is_empty())
+        if is_same_version && edits.len() == 1 {
+            edits.pop()
+        } else {
+            None
+        }
     }
 }
 

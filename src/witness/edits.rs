@@ -15,9 +15,14 @@ use crate::verdict::witnessed::{Attribution, Operation, WitnessedEdit};
 
 /// Of edits and their fields together.
 const MAX_SIZE: usize = 400;
+const MAX_UNDONE: usize = 32;
 
 #[derive(Default)]
-pub struct Edits(Vec<Entry>);
+pub struct Edits {
+    entries: Vec<Entry>,
+    /// Drift that has ended since the journal was last written, which is to have it as history.
+    undone: Vec<WitnessedEdit>,
+}
 
 struct Entry {
     edit: WitnessedEdit,
@@ -46,38 +51,78 @@ impl Edits {
             is_drift: true,
             written_at: None,
         };
-        Self(saved.iter().map(entry).collect())
+        Self {
+            entries: saved.iter().map(entry).collect(),
+            undone: Vec::new(),
+        }
     }
 
     pub fn all(&self) -> Vec<WitnessedEdit> {
-        self.0.iter().map(|entry| entry.edit.clone()).collect()
+        self.entries
+            .iter()
+            .map(|entry| entry.edit.clone())
+            .collect()
     }
 
     pub fn to_save(&self) -> Vec<WitnessedEdit> {
-        let entries = self.0.iter().filter(|entry| entry.is_drift);
-        entries.map(|entry| entry.edit.clone()).collect()
+        let entries = self.entries.iter().filter(|entry| entry.is_drift);
+        let in_effect = entries.map(|entry| &entry.edit);
+        self.undone.iter().chain(in_effect).cloned().collect()
+    }
+
+    pub fn note_saved(&mut self, saved: &[WitnessedEdit]) {
+        self.undone.retain(|edit| !saved.contains(edit));
+        self.undone.shrink_to_fit();
+    }
+
+    fn set_aside_undone(&mut self) {
+        let undone = self
+            .entries
+            .extract_if(.., |entry| !entry.edit.is_in_effect());
+        self.undone.extend(
+            undone
+                .filter(|entry| entry.is_drift)
+                .map(|entry| entry.edit),
+        );
+        self.undone
+            .drain(..self.undone.len().saturating_sub(MAX_UNDONE));
+        self.entries.shrink_to_fit();
+    }
+
+    /// Takes in a write that the WATCH has shown, whoever made it.
+    pub fn note_version(&mut self, object: ObjectKey<'_>, version: &str) {
+        for entry in &mut self.entries {
+            if entry.edit.object() == object {
+                entry.edit.version = Some(version.to_owned());
+            }
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     /// For an object that has been created anew, or is about to get its creator.
     pub fn forget_object(&mut self, object: ObjectKey<'_>) {
-        self.0.retain(|entry| entry.edit.object() != object);
+        for entry in &mut self.entries {
+            if entry.edit.object() == object {
+                entry.edit.mark_undone();
+            }
+        }
+        self.set_aside_undone();
     }
 
     /// Takes in a write that was one of the `rivals`, and that the server made at `time`.
     pub fn note_write(&mut self, rivals: &[WitnessedEdit], time: Timestamp, now: Instant) {
         let written: HashSet<_> = rivals.iter().flat_map(WitnessedEdit::hashes).collect();
         let object = rivals.first().map(WitnessedEdit::object);
-        for entry in &mut self.0 {
+        for entry in &mut self.entries {
             if Some(entry.edit.object()) == object {
                 (entry.edit.seen_until, entry.written_at) = (Some(Parsed(time)), Some(now));
                 entry.edit.keep_hashes(|hash| !written.contains(hash));
             }
         }
-        self.0.retain(|entry| entry.edit.is_in_effect());
+        self.set_aside_undone();
     }
 
     pub fn add(&mut self, mut edit: WitnessedEdit, time: Timestamp, now: Instant) {
@@ -86,16 +131,16 @@ impl Edits {
             return;
         }
         edit.seen_until = Some(Parsed(time));
-        self.0.push(Entry {
+        self.entries.push(Entry {
             edit,
             is_drift: is_extra,
             written_at: Some(now),
         });
         let size = |entry: &Entry| 1 + entry.edit.fields.len();
-        while self.0.iter().map(size).sum::<usize>() > MAX_SIZE {
-            let earlier = &self.0[..self.0.len() - 1];
+        while self.entries.iter().map(size).sum::<usize>() > MAX_SIZE {
+            let earlier = &self.entries[..self.entries.len() - 1];
             let least_needed = earlier.iter().position(|entry| !entry.is_drift);
-            self.0.remove(least_needed.unwrap_or_default());
+            self.entries.remove(least_needed.unwrap_or_default());
         }
     }
 
@@ -107,7 +152,7 @@ impl Edits {
         found: impl Fn(ObjectKey<'_>) -> Found<'a>,
     ) {
         let mut by_object: HashMap<_, Vec<_>> = HashMap::new();
-        for entry in &mut self.0 {
+        for entry in &mut self.entries {
             if entry.edit.uid.is_none() && entry.written_at < Some(began) {
                 let (group, kind, namespace, name) = entry.edit.object();
                 let key = [group, kind, namespace.unwrap_or_default(), name].join("/");
@@ -124,7 +169,7 @@ impl Edits {
                 } => follow_object(&mut entries, result, has_write_in_flight, roles),
             }
         }
-        self.0.retain(|entry| entry.edit.is_in_effect());
+        self.set_aside_undone();
     }
 }
 
@@ -138,7 +183,7 @@ fn follow_object(
     let mut edits: Vec<_> = entries.iter().map(|entry| entry.edit.clone()).collect();
     if has_write_in_flight {
         for edit in &mut edits {
-            edit.seen_until = Some(Parsed(Timestamp::MAX));
+            (edit.seen_until, edit.version) = (Some(Parsed(Timestamp::MAX)), None);
         }
     }
     let [drifted, excused] = match &result.status {
@@ -162,7 +207,7 @@ fn follow_object(
                 edit.is_in_effect()
             }
         };
-        *is_drift = is_still_there;
+        *is_drift |= is_still_there;
         if !is_still_there {
             edit.mark_undone();
         }

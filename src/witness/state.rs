@@ -19,7 +19,7 @@ use crate::model::DesiredObject;
 use crate::object::live::LiveObject;
 use crate::object::manager::is_helm;
 use crate::object::{Identity, RELEASE_NAME, annotation};
-use crate::verdict::witnessed::{Operation, WitnessedEdit};
+use crate::verdict::witnessed::{Operation, WitnessedEdit, version_of};
 
 const MAX_DOUBTS: usize = 256;
 /// No WATCH shows an extra object, so it is read this long after its review.
@@ -43,7 +43,7 @@ struct ReleaseMemory {
     revision: u64,
     slots: Vec<ObjectSlot>,
     edits: Edits,
-    /// Those that the journal has.
+    /// Those that the journal has in effect.
     saved: Vec<WitnessedEdit>,
     /// Since when Helm is at work. Its deletions cannot be told from a person's, so nobody is warned.
     muted_since: Option<Instant>,
@@ -79,7 +79,7 @@ impl Witness {
         let assessment = assess(write, &object, &release)?;
         let claim = Claim::new(write, assessment.edit, now);
         self.memory().claims.add(slot, claim, now);
-        assessment.warning.filter(|_| !is_muted)
+        if is_muted { None } else { assessment.warning }
     }
 
     fn review_undeclared(&self, write: &Write<'_>, slot: ObjectSlot, now: Instant) -> Option<()> {
@@ -120,10 +120,18 @@ impl Witness {
         let memory = &mut *self.memory();
         let object = memory.catalog.get(successor.slot()?)?;
         let edits = &mut memory.releases.get_mut(&object.release)?.edits;
-        if successor.previous.is_none() && !edits.is_empty() {
-            edits.forget_object(object.declared()?.id.key());
+        let version = version_of(successor.metadata);
+        if !edits.is_empty() {
+            let id = object.declared()?.id;
+            if successor.previous.is_none() {
+                edits.forget_object(id.key());
+            }
+            edits.note_version(id.key(), &version);
         }
         let (mut rivals, written_at) = (memory.claims.take(successor, now), successor.written_at());
+        for edit in &mut rivals {
+            edit.version = Some(version.clone());
+        }
         edits.note_write(&rivals, written_at, now);
         if rivals.len() <= 1 {
             edits.add(rivals.pop()?, written_at, now);
@@ -263,8 +271,11 @@ impl Witness {
     }
 
     /// Also for `edits` that can never be saved.
-    pub fn note_saved(&self, release: &ReleaseName, edits: Vec<WitnessedEdit>) {
+    pub fn note_saved(&self, release: &ReleaseName, mut edits: Vec<WitnessedEdit>) {
         if let Some(release) = self.memory().releases.get_mut(release) {
+            release.edits.note_saved(&edits);
+            edits.retain(WitnessedEdit::is_in_effect);
+            edits.shrink_to_fit();
             release.saved = edits;
         }
     }

@@ -228,3 +228,18 @@ fn an_edit_that_was_stored_keeps_its_name() {
     let user = scene.user_by(&[serde_json::from_value(stored).unwrap()]);
     assert_eq!(user.as_deref(), Some("dev"));
 }
+
+#[test]
+fn a_removal_names_nobody_once_the_object_was_written_unseen() {
+    let mut scene = Scene::new();
+    let mut emptied = edited("safe", 0);
+    (emptied["data"], emptied["metadata"]["managedFields"]) = (json!({}), json!([]));
+    scene.announce("dev", &emptied);
+    scene.store(&emptied);
+    // The WATCH shows this write, and so that it has left the removal alone.
+    scene.store(&emptied);
+    assert_eq!(scene.user().as_deref(), Some("dev"));
+
+    scene.live["metadata"]["resourceVersion"] = "7".into();
+    assert_eq!(scene.user(), None);
+}

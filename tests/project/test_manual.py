@@ -84,6 +84,29 @@ def test_commands_print_what_the_page_shows(sandbox, page):
             assert matches(steady(sandbox, shown), printed), f"{result}\n--- the page\n{shown}"
 
 
+def listed_commands() -> Iterator[str]:
+    """Those of the `sh` blocks, which name files and clusters that only the reader has."""
+    for page in PAGES:
+        for language, block in FENCED.findall((ROOT / page).read_text()):
+            if language == "sh":
+                yield from re.findall(
+                    r"^helm-drift [^#>|\n]*", block.replace("\\\n", ""), re.MULTILINE
+                )
+
+
+def test_every_listed_command_is_understood(sandbox):
+    del sandbox.env["KUBECONFIG"]
+    results = [sandbox.run("bash", "-c", command) for command in listed_commands()]
+    lacks_only_its_input = (
+        "no cluster is configured|No such file|no context|kubeconfig|Helmfile failed"
+        "|needs a terminal"
+    )
+    assert len(results) > 30
+    assert [
+        it for it in results if not re.search(lacks_only_its_input, it.stdout + it.stderr)
+    ] == []
+
+
 def prose(page: Path) -> str:
     return FENCED.sub("", page.read_text())
 

@@ -8,8 +8,10 @@ from support.sandbox import Sandbox
 class HelmSpy:
     """Is the Helm of the sandbox's later runs of the binary, through `HELM_BIN`."""
 
-    def __init__(self, sandbox: Sandbox, *, after_upgrade: str = "") -> None:
-        """`after_upgrade` is Bash to run once Helm has really upgraded."""
+    def __init__(
+        self, sandbox: Sandbox, *, before_upgrade: str = "", after_upgrade: str = ""
+    ) -> None:
+        """`before_upgrade` and `after_upgrade` are Bash to run around an upgrade that is real."""
         self._calls = sandbox.write("spy/calls", "")
         self._files = sandbox.write("spy/files", "")
         script = sandbox.write(
@@ -18,9 +20,10 @@ class HelmSpy:
                 #!/usr/bin/env bash
                 echo "$*" >>"{self._calls}"
                 ls -lAR "$TMPDIR" | grep '^[-d]r' >>"{self._files}"
+                [[ " $* " == *" upgrade "* && $* != *--dry-run* ]] || exec helm "$@"
+                {before_upgrade}
                 helm "$@" || exit
-                if [[ " $* " == *" upgrade "* && $* != *--dry-run* ]]; then :; {after_upgrade}
-                fi
+                {after_upgrade}
             """),
         )
         script.chmod(0o755)

@@ -86,6 +86,31 @@ def test_own_file_is_edited_in_place_with_the_stored_chart(sandbox, app, each_he
     assert "&count" in report[WEB]["reason"]
 
 
+def test_file_that_a_later_one_overrides_is_left_alone(sandbox, app):
+    base, prod = (sandbox.write(name, "mode: safe\n") for name in ("base.yaml", "prod.yaml"))
+    app.install(config_map(mode="{{ .Values.mode }}"), mode="safe")
+    app.edit(SETTINGS, {"data": {"mode": "fast"}})
+
+    assert (
+        "has that key too"
+        in app.adopt("-f", base, "-f", prod, "--update", base, code=1).json["msg"]
+    )
+    app.adopt("-f", base, "-f", prod, "--update", prod)
+    assert (base.read_text(), prod.read_text()) == ("mode: safe\n", "mode: fast\n")
+
+
+def test_accepted_edit_is_adopted_by_name_and_chance_hides_no_side_effect(app):
+    file = "cookie={{ randAlpha 8 }}\naudit={{ .Values.mode }}\n"
+    settings = config_map(mode="{{ .Values.mode }}", size="{{ .Values.size }}", file=file)
+    app.install(settings, mode="safe", size="small")
+    app.edit(SETTINGS, {"data": {"mode": "fast", "size": "large"}})
+    app.accept("--only", f"{SETTINGS}:data.size")
+
+    assert app.adopt(code=2)[SETTINGS]["code"] == "side_effects"
+    adoption = app.adopt("--only", f"{SETTINGS}:data.size").release["adoption"]
+    assert adoption["values"] == {"size": "large"}
+
+
 def test_key_that_the_server_would_refuse_and_a_missing_subchart_are_named(sandbox, app):
     frozen = merged(config_map("frozen", mode="{{ .Values.mode }}"), {"immutable": True})
     sub = {"charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}"}

@@ -7,7 +7,7 @@ import pytest
 
 from support.app import App, writes
 from support.background import Background
-from support.resources import config_map, secret, to_yaml
+from support.resources import config_map, deployment, secret, to_yaml
 from support.verdicts import drift, error_line, schema
 
 SETTINGS, LOGIN = "ConfigMap/settings", "Secret/login"
@@ -118,6 +118,31 @@ def test_decision_ends_with_the_upgrade_that_makes_it_pointless(app):
     assert [entry["what"]["edit"]["path"] for entry in journal(app)["accepted"]] == ["data.size"]
     last = app.report("history", "app", code=0).json["timeline"][-1]
     assert (last["event"], last["changes"][0]["path"]) == ("unaccepted", "data.mode")
+
+
+def test_change_that_a_plain_helm_has_undone_is_drift_when_it_comes_again(sandbox, app):
+    def change():
+        app.delete("ConfigMap/spare")
+        sandbox.kubectl("scale", "deployment/web", "--replicas=0")
+
+    app.install(config_map("spare"), deployment())
+    change()
+    app.accept()
+    app.upgrade("--set", "unused=1")
+    assert app.check().json["in_sync"] is True
+
+    app.helm_upgrade(*["--force-conflicts"] * (sandbox.helm_major == 4))
+    change()
+    assert app.check(code=2).states == {"ConfigMap/spare": "missing", "Deployment/web": "modified"}
+
+
+def test_decision_is_renewed_by_naming_it(app):
+    drifted(app).accept("--for", "1h")
+    assert "--only" in app.accept("--for", "90d").json["warnings"][0]
+    app.accept("--only", MODE, "--reason", "for good")
+    entries = {entry["what"]["edit"]["path"]: entry for entry in journal(app)["accepted"]}
+    assert (entries["data.mode"]["reason"], "until" in entries["data.mode"]) == ("for good", False)
+    assert "until" in entries["data.size"]
 
 
 def test_journal_costs_no_further_request(sandbox, app):

@@ -281,21 +281,69 @@ def test_accepted_deletion_lasts_until_the_chart_changes_the_object(sandbox, app
     assert app.get("ConfigMap/unwanted")["data"] == {"mode": "needed"}
 
 
-def test_secret_is_never_carried_through_a_record_that_is_a_config_map(sandbox, app):
-    sandbox.env["HELM_DRIVER"] = "configmap"
+def test_accepted_deletion_of_the_only_object_lasts(app, each_helm):
+    app.install(config_map(), version="one")
+    app.delete(SETTINGS)
+    app.accept()
+
+    assert app.upgrade("--set", "version=two").release["action"] == "upgraded"
+    assert (app.get(SETTINGS), app.history()) == (None, ["superseded", "deployed"])
+
+
+def fill_the_token(app):
     app.install(
         VERSIONED, merged(secret(), {"stringData": None, "data": {"token": ""}}), version="one"
     )
     app.edit(LOGIN, {"stringData": {"token": "issued-by-the-vault"}}, by="vault-sync")
-    token = app.get(LOGIN)["data"]["token"]
-    HelmSpy(sandbox, after_upgrade="helm get manifest app >stored")
+    return app.get(LOGIN)
+
+
+def test_secrets_value_stays_live_and_out_of_helms_record_even_if_the_run_is_killed(
+    sandbox, app, each_helm
+):
+    sandbox.env["HELM_DRIVER"] = "configmap"
+    filled = fill_the_token(app)
+    HelmSpy(sandbox, after_upgrade='kill -KILL "$PPID"')
+    killed = sandbox.drift("upgrade", "app", app.chart, SKIP_SCHEMAS, "--set", "version=two")
+    assert killed.code == -9
+    for revision in ("1", "2"):
+        stored = sandbox.helm("get", "manifest", "app", "--revision", revision).stdout
+        assert filled["data"]["token"] not in stored
 
     app.upgrade("--set", "version=two")
+    seen = [app.get(LOGIN), *app.versions_since(filled)]
+    assert all(each["data"] == filled["data"] for each in seen)
+    assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
+    for revision in ("1", "2"):
+        stored = sandbox.helm("get", "manifest", "app", "--revision", revision).stdout
+        assert ("token: " in stored, "helm-drift/declared" in stored) == (True, False)
+
+
+@ONLY_HELM_3
+def test_replaced_secret_gets_its_value_back_without_it_entering_a_config_map(
+    sandbox, app, each_helm
+):
+    sandbox.env["HELM_DRIVER"] = "configmap"
+    token = fill_the_token(app)["data"]["token"]
+    HelmSpy(sandbox, after_upgrade="helm get manifest app >stored")
+
+    app.upgrade("--set", "version=two", "--force")
     assert token not in (sandbox.folder / "stored").read_text()
     assert app.get(LOGIN)["data"]["token"] == token
     assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
     (backup,) = files_in(app.default_backups)
     assert token in backup.read_text()
+
+
+def test_count_that_the_autoscaler_changes_while_helm_runs_stays(sandbox, app, each_helm):
+    app.install(VERSIONED, deployment(), autoscaler(), version="one")
+    scale_as_the_autoscaler(app)
+    scale = "kubectl patch deployment web --field-manager=kube-controller-manager"
+    HelmSpy(sandbox, before_upgrade=f"""{scale} --patch '{{"spec": {{"replicas": 4}}}}' >&2""")
+
+    app.upgrade("--set", "version=two")
+    assert (app.get(WEB)["spec"]["replicas"], app.get(SETTINGS)["data"]["version"]) == (4, "two")
+    assert [each["code"] for each in app.check()[WEB]["excused"]] == ["autoscaled"]
 
 
 @ONLY_HELM_3

@@ -87,6 +87,21 @@ def test_each_kind_of_edit_has_its_user_in_a_later_check_and_no_value_is_stored(
     assert (found["web"], found["mode"], found["password"]) == (None, None, "eve")
 
 
+def test_history_has_each_editor_however_soon_the_edit_is_undone(sandbox):
+    app = App(sandbox).install(config_map())
+    watch = start_witness(sandbox)
+    wait_until_called(app, watch)
+    for user in ("ann", "bob", "cat"):
+        write_as(app, user, "PATCH", SETTINGS, {"data": {"mode": user}})
+        watch.wait_for(lambda user=user: f"by {user}" in watch.stdout, f"the event of {user}")
+    wait_for_users(app, watch, {"mode": "cat"})
+    app.fix()
+
+    *edits, repair = app.report("history", "app", code=0).json["timeline"][-4:]
+    assert [entry["user"] for entry in edits] == ["ann", "bob", "cat"]
+    assert [change["user"] for change in repair["changes"]] == ["cat"]
+
+
 def test_a_write_that_does_not_happen_names_nobody(sandbox):
     app = App(sandbox).install(config_map(), config_map("other"))
     watch = start_witness(sandbox)

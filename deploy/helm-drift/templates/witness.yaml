@@ -67,6 +67,8 @@ webhooks:
       matchLabels:
         kubernetes.io/metadata.name: {{ include "helm-drift.watchedNamespace" . | quote }}
     {{- end }}
+    objectSelector:
+      matchExpressions: [{key: owner, operator: NotIn, values: [helm-drift]}]
     # Only what the account may watch, and Helm's records, which tell when Helm is at work.
     rules:
       {{- $records := dict "apiGroups" (list "") "resources" (list (print .Values.driver "s")) }}

@@ -2,6 +2,7 @@
 
 mod saved_text;
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -22,6 +23,8 @@ use crate::object::{as_map, items, plain_text};
 /// An expression of Ansible's or Helmfile's.
 static EXPRESSION: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{.*?\}\}").expect("the pattern is valid"));
+/// What begins an expression, and in Jinja a statement or a comment.
+const TEMPLATE_MARKS: [&str; 3] = ["{{", "{%", "{#"];
 /// What fills the place of an expression that YAML cannot read.
 const FILLER: &str = "_";
 
@@ -34,6 +37,8 @@ pub struct ValuesFile {
     /// Where the document with the values is in the `text`, and what it reads as.
     span: Range<usize>,
     document: Value,
+    /// The `document` before any edit.
+    original: Value,
     /// The JSON pointer to the values in the `document`.
     at: String,
     /// It is YAML only once its expressions are blanked.
@@ -77,6 +82,7 @@ impl ValuesFile {
             return Err(bad(&"it is no regular file"));
         }
         let bytes = files::read(path).map_err(|cause| bad(&cause))?;
+        files::check_writable(path).map_err(|cause| bad(&cause))?;
         let saved = SavedText::new(bytes).map_err(|cause| bad(&cause))?;
         let (mut all, has_bare_expressions) = match documents(&saved.text) {
             Ok(all) => (all, false),
@@ -114,6 +120,10 @@ impl ValuesFile {
             ([], Some(at)) => return Err(bad(&format_args!("it has no {at}"))),
             ([_], Some(at)) => return Err(bad(&format_args!("{at} is no map of values"))),
             (_, Some(at)) => return Err(bad(&format_args!("{at} names {} places", places.len()))),
+            (_, None) if all.len() > 1 => {
+                let error = bad(&format_args!("it has {} documents", all.len()));
+                return Err(error.with_hint("use --into, or say with --at where the values are"));
+            }
             (_, None) => {
                 if let Some(at) = saved.text.find(":\u{a0}") {
                     let line = manifest::line_at(&saved.text, at) + 1;
@@ -134,6 +144,7 @@ impl ValuesFile {
             text: saved.text.clone(),
             saved,
             span,
+            original: document.clone(),
             document,
             at: pointer,
             has_bare_expressions,
@@ -228,9 +239,13 @@ impl ValuesFile {
             None => Some(new.clone()),
         };
         map.extend(value.map(|value| (name.clone(), value)));
-        let expressions = |document: &Value| document.to_string().matches("{{").count();
-        if self.may_be_template && expressions(&wanted) > expressions(&self.document) {
-            return Err("would get a `{{`, which the file's reader may evaluate".to_owned());
+        for mark in TEMPLATE_MARKS {
+            let count = |document: &Value| document.to_string().matches(mark).count();
+            if self.may_be_template && count(&wanted) > count(&self.document) {
+                return Err(format!(
+                    "would get a `{mark}`, which the file's reader may evaluate"
+                ));
+            }
         }
         let read = if self.has_bare_expressions {
             without_expressions
@@ -248,12 +263,32 @@ impl ValuesFile {
     /// Only the lines that change, since their neighbours may hold anything.
     pub fn diff(&self) -> String {
         let name = self.path.display().to_string();
-        let diff = TextDiff::from_lines(&self.saved.text, &self.text);
+        // A last line that only gains its end does not change.
+        let [old, new] = [&self.saved.text, &self.text]
+            .map(|text| format!("{}\n", text.strip_suffix('\n').unwrap_or(text)));
+        let diff = TextDiff::from_lines(&old, &new);
         diff.unified_diff()
             .context_radius(0)
-            .missing_newline_hint(false)
             .header(&name, &name)
             .to_string()
+    }
+
+    /// The texts of the values that no edit has touched.
+    pub fn untouched_texts(&self) -> Vec<String> {
+        let [old, new] = [&self.original, &self.document]
+            .map(|document| values::texts(document).into_iter().collect::<HashSet<_>>());
+        let touched: Vec<_> = old.symmetric_difference(&new).collect();
+        let is_untouched =
+            |text: &&String| !touched.iter().any(|other| other.contains(text.as_str()));
+        old.intersection(&new)
+            .filter(is_untouched)
+            .cloned()
+            .collect()
+    }
+
+    /// What [`Self::save`] would write.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.saved.bytes_for(&self.text)
     }
 
     pub fn is_edited(&self) -> bool {
@@ -268,7 +303,7 @@ impl ValuesFile {
                     "it was changed during the run, and is left as it is",
                 ));
             }
-            files::replace(&self.path, &self.saved.bytes_for(&self.text))
+            files::replace(&self.path, &self.bytes())
         };
         save().map_err(|cause| {
             Error::new(Code::BadInput, format!("{}: {cause}", self.path.display()))
@@ -282,6 +317,9 @@ fn rebased(held: &Value, old: &Value, new: &Value) -> Result<Value, String> {
     let is_held = |value: &Value| held == value || plain_text(held) == plain_text(value);
     match (held, old, new) {
         _ if old == new || held == new => Ok(held.clone()),
+        (Value::String(_), _, Value::Number(number)) if is_held(old) => {
+            Ok(number.to_string().into())
+        }
         _ if held.is_null() || is_held(old) => Ok(new.clone()),
         (Value::Object(map), Value::Object(before), Value::Object(after)) => {
             let mut map = map.clone();

@@ -151,7 +151,7 @@ fn what_cannot_be_edited_safely_is_named() {
             "a: 1\n---\nb: 1\n",
             None,
             "a: 2",
-            "values.yaml: it is not one map",
+            "values.yaml: it has 2 documents",
         ),
         (
             "a: 1\nsops: {mac: x}\n",

@@ -31,7 +31,7 @@ pub struct FieldChange {
     pub is_shared: bool,
 }
 
-/// The levels on the `path`, each without and with the `changes`.
+/// The whole object and the levels on the `path`, each without and with the `changes`.
 pub fn of_object(
     object: &Declared,
     mut live: &Value,
@@ -44,6 +44,15 @@ pub fn of_object(
         .map(|change| change.path.0.as_slice())
         .collect();
     let mut levels = Vec::new();
+    if !object.id.is_secret() {
+        levels.push(FieldChange {
+            name: String::new(),
+            name_for_overlay: object.id.kind.clone(),
+            before: declared.clone(),
+            after: with_changes(declared, live, &below),
+            is_shared: true,
+        });
+    }
     let mut parent = "";
     for step in &path.0 {
         (declared, live) = (step.in_declared(declared), step.in_live(live));

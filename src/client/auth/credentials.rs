@@ -55,7 +55,11 @@ pub async fn obtain(endpoint: &Endpoint, proxies: &ProxyVariables) -> Result<Cre
             (None, _) => {}
         }
     }
-    let username = user.username.clone().filter(|_| token.is_none());
+    let username = if token.is_none() {
+        user.username.clone()
+    } else {
+        None
+    };
     let headers = AuthInfo {
         token: token.map(|token| token.trim().into()),
         password: username

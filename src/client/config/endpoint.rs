@@ -97,10 +97,11 @@ impl Endpoint {
             user_entry,
         } = select(kubeconfig, settings)?;
         let has_server = cluster.server.is_some() || settings.server.is_some();
-        let own_pod = settings
-            .pod
-            .as_ref()
-            .filter(|_| !has_server && context.is_none());
+        let own_pod = if has_server || context.is_some() {
+            None
+        } else {
+            settings.pod.as_ref()
+        };
         if let Some(pod) = own_pod {
             (cluster, user) = in_cluster(pod);
         }

@@ -38,7 +38,7 @@ impl AdoptionTarget {
             ));
         }
         input::check_folder_of(&self.file)?;
-        Ok(Destination::NewFile(self.file.clone()))
+        Destination::new_file(&self.file)
     }
 }
 

@@ -153,11 +153,10 @@ impl<'a> Reader<'a> {
             .bytes()
             .take_while(|byte| matches!(byte, b' ' | b'\n'))
             .count()];
-        blanks
-            .split('\n')
-            .map(str::len)
-            .max()
-            .filter(|_| !lines[blanks.len()..].starts_with('\t'))
+        if lines[blanks.len()..].starts_with('\t') {
+            return None;
+        }
+        blanks.split('\n').map(str::len).max()
     }
 
     /// Like [`Self::skip_breaks`], but spaces past the indentation are text.

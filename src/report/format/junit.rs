@@ -103,16 +103,14 @@ fn totals(cases: &[&TestCase]) -> String {
 }
 
 fn cases(report: &Report, release: &Release) -> Vec<TestCase> {
-    let objects = release
-        .objects
-        .iter()
-        .map(|object| object_case(report, release, object));
-    let chart = cards::of_chart(report, release)
-        .into_iter()
-        .filter(|_| release.preview.is_some());
-    let objects: Vec<_> = objects
-        .chain(chart.map(|card| chart_case(report, card)))
+    let objects = release.objects.iter();
+    let mut objects: Vec<_> = objects
+        .map(|object| object_case(report, release, object))
         .collect();
+    if release.preview.is_some() {
+        let cards = cards::of_chart(report, release).into_iter();
+        objects.extend(cards.map(|card| chart_case(report, card)));
+    }
     let is_told = |wanted: &str| {
         objects
             .iter()

@@ -192,11 +192,11 @@ fn field(entry: &TimelineEntry, change: &TimelineChange) -> Field {
     };
     Field {
         path: place(entry, change),
-        note: change
-            .by
-            .as_ref()
-            .map(|by| format!("changed by {by}"))
-            .unwrap_or_default(),
+        note: match (&change.user, &change.by) {
+            (Some(user), Some(by)) => format!("changed by {user} with {by}"),
+            (Some(author), None) | (None, Some(author)) => format!("changed by {author}"),
+            (None, None) => String::new(),
+        },
         sides: Sides::of_chart(None, &sides),
     }
 }

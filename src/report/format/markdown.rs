@@ -151,7 +151,7 @@ fn release_view(report: &Report, release: &Release, limits: Limits) -> Value {
         "revision": release.revision,
         "chart": release.chart,
         "state": word(release.state).replace('_', " "),
-        "action": release.action.filter(|_| release.is_written).map(|action| values::deed(action, report.dry_run)),
+        "action": release.action_taken().map(|action| values::deed(action, report.dry_run)),
         "reason": release.reason.as_ref().map(|why| &why.reason),
         "checked": release.objects_checked,
         "drifted": release.objects.iter().filter(|object| object.is_drifted()).count(),

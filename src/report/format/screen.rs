@@ -82,9 +82,11 @@ impl Screen {
 
     fn wrapped(&self, indent: usize, text: &str) -> Vec<String> {
         let text = printable(text);
-        match self.width.filter(|_| !self.fits(indent, &[&text])) {
-            Some(width) => wrap(&text, width.saturating_sub(indent)),
-            None => vec![text.into_owned()],
+        match self.width {
+            Some(width) if !self.fits(indent, &[&text]) => {
+                wrap(&text, width.saturating_sub(indent))
+            }
+            _ => vec![text.into_owned()],
         }
     }
 

@@ -92,7 +92,7 @@ impl Sides {
     }
 
     fn new(is_encoded: bool, sides: [Side<'_>; 2]) -> Self {
-        let decoded = |value: &Value| decoded(value).filter(|_| is_encoded);
+        let decoded = |value: &Value| if is_encoded { decoded(value) } else { None };
         let is_mixed = matches!(sides, [Side::Value(old), Side::Value(new)] if old.is_string() != new.is_string());
         let [mut old, mut new] = sides.map(|side| match side {
             Side::Absent => Vec::new(),
@@ -333,14 +333,12 @@ pub fn status(object: &Object, is_dry_run: bool) -> String {
     let needs_no_patch = object.action == Some(Action::Patched)
         && !object.changes.is_empty()
         && object.changes.iter().all(is_agreed);
-    let action = object
-        .action
-        .filter(|_| !needs_no_patch)
-        .map(|action| match action {
-            Action::Failed if is_dry_run => "would fail".to_owned(),
-            Action::Failed => "repair failed".to_owned(),
-            action => deed(action, is_dry_run),
-        });
+    let action = if needs_no_patch { None } else { object.action };
+    let action = action.map(|action| match action {
+        Action::Failed if is_dry_run => "would fail".to_owned(),
+        Action::Failed => "repair failed".to_owned(),
+        action => deed(action, is_dry_run),
+    });
     let restart = object.restarted.then(|| deed("restarted", is_dry_run));
     let state = word(object.state).replace('_', " ");
     [Some(state), action, restart]
@@ -363,11 +361,10 @@ pub fn deed(action: impl Serialize, is_dry_run: bool) -> String {
 pub fn remarks(object: &Object) -> Vec<String> {
     let reason = object.reason.as_ref();
     let is_said = reason.is_some_and(|why| why.code == Code::Held);
-    let hold = object
-        .hold
-        .as_ref()
-        .filter(|_| object.is_held_whole() && !is_said);
-    let hold = hold.map(|hold| format!("held: {hold}"));
+    let hold = match &object.hold {
+        Some(hold) if object.is_held_whole() && !is_said => Some(format!("held: {hold}")),
+        _ => None,
+    };
     reason
         .map(|why| why.reason.clone())
         .into_iter()

@@ -200,10 +200,13 @@ impl Converter<'_> {
                     reason: self.mask.text_about(declared.id.is_secret(), &hold.reason),
                     until: hold.until().map(|until| Time(until.0)),
                 }),
-                decision: outcome.decision_on(&finding.difference.path).filter(|_| {
-                    self.preview().is_none()
-                        && (self.goal != Goal::InSync || outcome.error.is_some())
-                }),
+                decision: if self.preview().is_none()
+                    && (self.goal != Goal::InSync || outcome.error.is_some())
+                {
+                    outcome.decision_on(&finding.difference.path)
+                } else {
+                    None
+                },
                 fate: fate(finding).map(|fate| match fate {
                     model::Fate::Reverted => Fate::Reverted,
                     model::Fate::Overwritten(_) | model::Fate::Lost => Fate::Overwritten,

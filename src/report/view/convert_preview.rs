@@ -110,7 +110,7 @@ pub fn value(mask: &Mask<'_>, change: &ValueChange) -> FieldChange {
         .into_iter()
         .flatten()
         .any(|side| mask.hides_given_value(side, change.may_be_secret));
-    let [before, after] = sides.map(|side| side.clone().filter(|_| !masked));
+    let [before, after] = sides.map(|side| if masked { None } else { side.clone() });
     FieldChange {
         path: mask.text(
             &if masked {

@@ -116,6 +116,10 @@ impl<'a> Mask<'a> {
         self.finder.masked(id, path, value, &mut |_| "")
     }
 
+    pub fn has_copy_of_secret(&self, value: &Value) -> bool {
+        self.finder.finds_copy_of_secret(value)
+    }
+
     /// Whether one of the user's values must be hidden.
     pub fn hides_given_value(&self, value: &Value, may_be_secret: bool) -> bool {
         // It may have gone into an object that is suppressed.

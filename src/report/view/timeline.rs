@@ -28,8 +28,8 @@ impl Collector {
         let entries = timeline.moments.iter().map(|(at, moment)| {
             let entry = match moment {
                 Moment::Revision(step) => revision(&mask, step),
-                Moment::Recorded(entry) => recorded(entry),
-                Moment::Expired(entry) => expired(entry),
+                Moment::Recorded(entry) => recorded(&mask, entry),
+                Moment::Expired(entry) => expired(&mask, entry),
                 Moment::Witnessed(edit) => witnessed(edit),
             };
             TimelineEntry {
@@ -92,10 +92,17 @@ fn revision(mask: &Mask<'_>, step: &RevisionStep) -> TimelineEntry {
     }
 }
 
-/// What is hidden was left out when the entry was written.
-fn recorded(entry: &HistoryEntry) -> TimelineEntry {
+/// What was hidden then was left out when the entry was written. Another revision's Secret was not
+/// known then.
+fn recorded(mask: &Mask<'_>, entry: &HistoryEntry) -> TimelineEntry {
     let change = |change: &RecordedChange| {
         let mut sides = [change.declared.clone(), change.live.clone()];
+        let mut masked = change.masked;
+        for side in &mut sides {
+            masked |= side
+                .take_if(|value| mask.has_copy_of_secret(value))
+                .is_some();
+        }
         let mut types = [ChangeType::Added, ChangeType::Removed];
         // A repair goes the opposite way to the drift.
         if entry.deed == Deed::Repaired {
@@ -115,8 +122,9 @@ fn recorded(entry: &HistoryEntry) -> TimelineEntry {
             }),
             before,
             after,
-            masked: change.masked,
+            masked,
             by: change.by.clone(),
+            user: change.user.clone(),
         }
     };
     TimelineEntry {
@@ -132,7 +140,7 @@ fn recorded(entry: &HistoryEntry) -> TimelineEntry {
         user: entry.user.clone(),
         revision: Some(entry.revision),
         by_helm_drift: true,
-        reason: entry.reason.clone(),
+        reason: entry.reason.as_deref().map(|reason| mask.text(reason)),
         until: entry.until.as_ref().map(|until| until.0.to_string()),
         changes: entry.changes.iter().map(change).collect(),
         more_changes: entry.more,
@@ -140,7 +148,7 @@ fn recorded(entry: &HistoryEntry) -> TimelineEntry {
     }
 }
 
-fn expired(entry: &HistoryEntry) -> TimelineEntry {
+fn expired(mask: &Mask<'_>, entry: &HistoryEntry) -> TimelineEntry {
     TimelineEntry {
         event: match entry.deed {
             Deed::Held => TimelineEvent::HoldExpired,
@@ -149,7 +157,7 @@ fn expired(entry: &HistoryEntry) -> TimelineEntry {
         user: None,
         revision: None,
         until: None,
-        ..recorded(entry)
+        ..recorded(mask, entry)
     }
 }
 

@@ -446,6 +446,9 @@ pub struct TimelineChange {
     /// The field manager that had written the live value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// Who had written it, if a witness saw that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
 }
 
 /// Each `before` is of `one`, and each `after` of `other`.
@@ -505,7 +508,11 @@ impl Subcommand {
 impl ClusterName {
     /// Its context, if the report is about several.
     pub fn among_many(&self) -> Option<&str> {
-        self.context.as_deref().filter(|_| self.is_one_of_many)
+        if self.is_one_of_many {
+            self.context.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn title(&self) -> String {
@@ -548,7 +555,16 @@ impl Release {
 
     /// Its cluster, if the report is about several.
     pub fn named_cluster(&self) -> Option<&str> {
-        self.cluster.as_deref().filter(|_| self.names_cluster)
+        if self.names_cluster {
+            self.cluster.as_deref()
+        } else {
+            None
+        }
+    }
+
+    /// Its action, if anything was written.
+    pub fn action_taken(&self) -> Option<ReleaseAction> {
+        if self.is_written { self.action } else { None }
     }
 
     /// Whether the release is or was out of sync, or was written to.

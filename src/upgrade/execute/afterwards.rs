@@ -3,18 +3,20 @@
 use serde_json::Value;
 
 use super::post_render::KeptObject;
-use crate::check::{MAX_ATTEMPTS, Session};
-use crate::client::ObjectWriter;
-use crate::model::{Code, Error, Fate};
+use crate::check::Session;
+use crate::model::{Error, Fate};
+use crate::object::live::LiveObject;
 use crate::object::manager::{HELM_MANAGER, OUR_MANAGER};
 use crate::patch::Patch;
-use crate::transition::{Field, Transition};
+use crate::transition::{Carrying, Field, Transition};
+use crate::upgrade::patching::patch_latest;
 use crate::upgrade::records;
 
 /// Puts back the carried values that Helm could not be given.
 pub async fn restore(session: &Session<'_>, transition: &Transition) -> Result<(), Error> {
+    let is_by_value = |field: &Field| field.carrying == Some(Carrying::ByValue);
     if transition.has_values_to_restore()
-        && let Some(kept) = KeptObject::of(transition, &|field| field.is_carried)
+        && let Some(kept) = KeptObject::of(transition, &is_by_value)
     {
         edit(session, transition, OUR_MANAGER, |live| {
             Some(kept.carry_into(live))
@@ -44,22 +46,9 @@ async fn edit(
     manager: &str,
     wanted: impl Fn(&Value) -> Option<Value>,
 ) -> Result<(), Error> {
-    let Some(resource) = transition.new.as_ref().and_then(|object| object.resource()) else {
-        return Ok(());
+    let patch_for = |live: &LiveObject| {
+        let wanted = wanted(&live.body)?;
+        (wanted != live.body).then(|| Patch::between(live, &wanted))
     };
-    let writer = ObjectWriter::new(session.cluster.client(), resource, &transition.id, manager);
-    let writer = writer.for_real().finishing();
-    for _ in 0..MAX_ATTEMPTS {
-        let Some(live) = writer.get().await? else {
-            return Ok(());
-        };
-        let Some(wanted) = wanted(&live.body).filter(|wanted| *wanted != live.body) else {
-            return Ok(());
-        };
-        match writer.patch(&Patch::between(&live, &wanted)).await {
-            Err(error) if error.is_stale() => {}
-            outcome => return Ok(outcome.map(drop)?),
-        }
-    }
-    Err(Error::new(Code::Contended, "it keeps changing"))
+    patch_latest(session, &transition.id, manager, &patch_for).await
 }

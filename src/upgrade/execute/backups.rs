@@ -7,7 +7,7 @@ use crate::transition::Transition;
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::losses;
-use crate::upgrade::recreation::Planned;
+use crate::upgrade::recreation::Recreations;
 
 /// An object that loses a value which exists nowhere else is always saved. With `--backup-dir`, so
 /// is one in which Helm overwrites an edit. What is `to_recreate` is saved when it is deleted.
@@ -15,7 +15,7 @@ pub fn save(
     upgrade: &mut Upgrade<'_>,
     observed: &mut Observed,
     transitions: &[Transition],
-    to_recreate: &Planned,
+    to_recreate: &Recreations,
 ) -> Result<(), Error> {
     let losing: HashSet<_> = losses(observed, transitions)
         .into_iter()

@@ -7,6 +7,7 @@ use crate::helm::RevisionMeta;
 use crate::model::Error;
 use crate::object::secrets::SecretFinder;
 use crate::transition::Transition;
+use crate::triage::prolong_entries;
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::UpgradePlan;
@@ -36,12 +37,16 @@ pub async fn run(
         flags.push("--force-conflicts".into());
     }
     let rolls_back = helm.flags.rolls_back_on_failure() && observed.base().is_some();
-    let (for_upgrade, for_old_record) =
-        Instructions::of(observed, plan.settings, transitions, rolls_back);
+    let for_upgrade = Instructions::for_new_revision(observed, transitions);
+    let for_old_record =
+        Instructions::for_old_record(observed, transitions, plan.settings, rolls_back);
     let carries = !for_upgrade.is_empty() || !for_old_record.is_empty();
     let (helm, _folder) = for_upgrade.give_to(helm, observed.new_revision()).await?;
 
     let outcome = async {
+        if carries && let Some(old) = observed.old() {
+            prolong_entries(session, &old.desired, number + u64::from(rolls_back)).await?;
+        }
         if !for_old_record.is_empty()
             && let Some(old) = observed.old()
         {
@@ -58,7 +63,7 @@ pub async fn run(
         helm.upgrade(&flags, stdout, &secrets).await
     };
     let outcome = outcome.await;
-    upgrade.done.has_helm_run = outcome.is_ok();
+    upgrade.done.makes_revision = outcome.is_ok();
     session.cluster.invalidate();
     if carries {
         finish_carrying(upgrade, observed).await;

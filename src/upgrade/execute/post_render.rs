@@ -1,6 +1,6 @@
-//! Has Helm apply the live value of each field that its transition carries.
+//! Keeps Helm from changing the fields that a transition carries.
 //!
-//! This program is Helm's post-renderer then, so the value never passes through the declared one.
+//! This program is Helm's post-renderer then, so a value never passes through the declared one.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -39,47 +39,54 @@ pub struct KeptObject {
 }
 
 impl Instructions {
-    /// Those for the new revision, and those for the old one's record. If Helm `rolls_back`, it applies
-    /// that without a post-renderer. It also deletes what only that has.
-    pub fn of(
+    pub fn for_new_revision(observed: &Observed, transitions: &[Transition]) -> Self {
+        Self::of(observed, transitions, &Field::is_carried)
+    }
+
+    /// Under client-side apply, Helm deletes a field that only the old revision's record has. And
+    /// if it `rolls_back`, it applies that record without a post-renderer.
+    pub fn for_old_record(
         observed: &Observed,
-        settings: Settings,
         transitions: &[Transition],
+        settings: Settings,
         rolls_back: bool,
-    ) -> (Self, Self) {
-        let is_needed_for_rollback = |field: &Field| {
-            let is_applied_again =
-                settings.method == ApplyMethod::ServerSide && !field.difference.is_addition();
-            let is_at_risk = field.fate != Fate::Kept || is_applied_again;
-            rolls_back
-                && !field.is_drift()
-                && (field.is_carried || (is_at_risk && settings.keeping != Keeping::OnlyUndeclared))
-        };
-        let new = |is_carried: &dyn Fn(&Field) -> bool| {
-            let revision = observed
-                .new_revision()
-                .and_then(|new| new.desired.release.as_ref());
-            let mut instructions = Self {
-                namespace: revision
-                    .map(|release| release.namespace.clone())
-                    .unwrap_or_default(),
-                ..Self::default()
-            };
-            for transition in transitions
-                .iter()
-                .filter(|one| !one.is_restored_afterwards || one.stays_absent)
-            {
-                if let Some(kept) = KeptObject::of(transition, is_carried) {
-                    instructions
-                        .objects
-                        .entry(transition.id.name.clone())
-                        .or_default()
-                        .push(kept);
-                }
+    ) -> Self {
+        let is_server_side = settings.method == ApplyMethod::ServerSide;
+        let is_needed = |field: &Field| {
+            if !rolls_back {
+                return field.is_left_out() && !is_server_side;
             }
-            instructions
+            let is_applied_again = is_server_side && !field.difference.is_addition();
+            let is_at_risk = field.fate != Fate::Kept || is_applied_again;
+            !field.is_drift()
+                && (field.is_carried()
+                    || (is_at_risk && settings.keeping != Keeping::OnlyUndeclared))
         };
-        (new(&|field| field.is_carried), new(&is_needed_for_rollback))
+        Self::of(observed, transitions, &is_needed)
+    }
+
+    fn of(
+        observed: &Observed,
+        transitions: &[Transition],
+        selected: &dyn Fn(&Field) -> bool,
+    ) -> Self {
+        let release = observed
+            .new_revision()
+            .and_then(|new| new.desired.release.as_ref());
+        let mut instructions = Self {
+            namespace: release.map(|it| it.namespace.clone()).unwrap_or_default(),
+            ..Self::default()
+        };
+        for transition in transitions {
+            let is_for_helm = |field: &Field| {
+                selected(field) && (field.is_left_out() || !transition.is_restored_afterwards)
+            };
+            if let Some(kept) = KeptObject::of(transition, &is_for_helm) {
+                let namesakes = instructions.objects.entry(transition.id.name.clone());
+                namesakes.or_default().push(kept);
+            }
+        }
+        instructions
     }
 
     pub fn is_empty(&self) -> bool {
@@ -137,7 +144,7 @@ impl Instructions {
 }
 
 impl KeptObject {
-    pub fn of(transition: &Transition, is_carried: &dyn Fn(&Field) -> bool) -> Option<Self> {
+    pub fn of(transition: &Transition, selected: &dyn Fn(&Field) -> bool) -> Option<Self> {
         if transition.stays_absent {
             return Some(Self {
                 live: None,
@@ -146,18 +153,16 @@ impl KeptObject {
             });
         }
         let live = transition.live()?;
-        let fields = transition.fields.iter().filter(|field| is_carried(field));
-        let differences: Vec<_> = fields.map(|field| &field.difference).collect();
-        if differences.is_empty() {
+        let fields = transition.fields.iter().filter(|field| selected(field));
+        let (carried, paths): (Vec<_>, Vec<_>) = fields
+            .map(|field| (field.to_carried(), field.difference.path.clone()))
+            .unzip();
+        if carried.is_empty() {
             return None;
         }
-        let paths: Vec<_> = differences
-            .iter()
-            .map(|difference| difference.path.clone())
-            .collect();
         Some(Self {
             live: Some(live.body.clone()),
-            carried: differences.into_iter().map(Carried::new).collect(),
+            carried,
             authors: Authors::of(&transition.id, live, &paths),
         })
     }

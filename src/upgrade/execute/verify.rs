@@ -110,20 +110,12 @@ fn all_but_the_carried(
     object: &ObjectResult,
     transitions: &HashMap<ObjectKey<'_>, &Transition>,
 ) -> Option<DriftSelection> {
-    let fields = transitions
-        .get(&object.id().key())
-        .map_or(&[][..], |transition| &transition.fields);
-    let carried = fields
-        .iter()
-        .filter(|field| field.is_carried && !field.is_drift());
-    let carried: Vec<_> = carried
-        .map(|field| field.difference.path.without_positions())
-        .collect();
+    let Some(transition) = transitions.get(&object.id().key()) else {
+        return Some(DriftSelection::All);
+    };
+    let is_carried = transition.within_carried();
     let drift = object.status.findings().map(|finding| &finding.difference);
-    let (kept, other): (Vec<_>, Vec<_>) = drift.partition(|difference| {
-        let place = difference.path.without_positions();
-        carried.iter().any(|path| place.0.starts_with(&path.0))
-    });
+    let (kept, other): (Vec<_>, Vec<_>) = drift.partition(|change| is_carried(&change.path));
     // A hold blocks the repair by itself, and says so.
     if kept.is_empty() || object.status.hold().is_some() {
         return Some(DriftSelection::All);

@@ -6,7 +6,15 @@ use crate::model::{Code, Error, Fate, ObjectResult, State};
 use crate::transition::{FieldStatus, Keeping, Request, Transition};
 use crate::upgrade::observed::{Observed, ReleaseState};
 
-pub fn no_revision(cause: &str) -> Error {
+/// The effect of an upgrade after which something would still differ, or be unknown.
+pub const LEAVES_DRIFT: &str = "not bring everything in sync";
+
+/// Why drift is repaired without a revision: that would have this `effect`.
+pub fn revision_avoided(effect: &str) -> Error {
+    no_revision(&format!("an upgrade would {effect}"))
+}
+
+fn no_revision(cause: &str) -> Error {
     Error::new(
         Code::UpgradeAvoided,
         format!("there is no new revision, because {cause}"),

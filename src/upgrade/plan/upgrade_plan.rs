@@ -73,13 +73,15 @@ pub fn plan(observed: &Observed, options: &UpgradeOptions, helm: &Helm) -> Upgra
         (PlannedAction::RepairThenUpgrade, _) if observed.rendered.is_none() => {
             plan.with_action(observed, PlannedAction::Repair)
         }
-        (PlannedAction::RepairThenUpgrade, Some(_)) => {
-            plan.without_revision(observed, "not bring everything in sync")
+        (PlannedAction::RepairThenUpgrade, obstacle) => {
+            if obstacle.is_some() || State::found(observed.objects()) == State::Unknown {
+                plan.without_revision(observed, stops::LEAVES_DRIFT)
+            } else if let Some(effect) = side_effect(observed, &plan) {
+                plan.without_revision(observed, &effect)
+            } else {
+                plan
+            }
         }
-        (PlannedAction::RepairThenUpgrade, None) => match side_effect(observed, &plan) {
-            Some(effect) => plan.without_revision(observed, &effect),
-            None => plan,
-        },
         (action, _) => plan.with_action(observed, action.clone()),
     }
 }
@@ -112,7 +114,7 @@ impl UpgradePlan {
     /// The plan to repair the drift alone, because an upgrade would have this `effect`.
     pub fn without_revision(&self, observed: &Observed, effect: &str) -> Self {
         Self {
-            avoided: Some(stops::no_revision(&format!("an upgrade would {effect}"))),
+            avoided: Some(stops::revision_avoided(effect)),
             ..self.with_action(observed, PlannedAction::Repair)
         }
     }
@@ -207,16 +209,16 @@ fn facts(
         inputs_differ: options.is_forced || !observed.changed_inputs.is_empty(),
         has_drift: first_found.iter().any(is_drifted),
         // What a `lookup` has copied from the cluster is no decision of the chart's.
-        agrees_with_drift: observed.exposed.is_empty()
+        agrees_with_drift: observed.looked_up.is_empty()
             && of_base.all(|transition| agrees_with_drift(transition, keeps_holds)),
         has_unknown: first_found
             .iter()
             .any(|status| status.state() == State::Unknown),
         is_held: (is_held && !keeps_holds) || observed.objects().iter().any(was_blocked_by_hold),
         would_adopt_drift: observed
-            .exposed
+            .looked_up
             .values()
-            .any(|exposed| exposed.is_in_rendering),
+            .any(|looked_up| looked_up.is_in_rendering),
     }
 }
 
@@ -236,10 +238,7 @@ fn agrees_with_drift(transition: &Transition, keeps_holds: bool) -> bool {
 
 /// What installing the same revision again would do besides reverting drift.
 fn side_effect(observed: &Observed, plan: &UpgradePlan) -> Option<String> {
-    if State::found(observed.objects()) == State::Unknown {
-        return Some("not bring everything in sync".to_owned());
-    }
-    if let Some(name) = &observed.unsteady {
+    if let Some(name) = &observed.random_part {
         return Some(format!(
             "also change {name}, which renders differently each time"
         ));

@@ -35,7 +35,7 @@ pub fn of(
         for field in &transition.fields {
             let path = &field.difference.path;
             let is_against_chart =
-                field.is_carried && matches!(field.in_chart, InChart::Changed(Some(_)));
+                field.is_carried() && matches!(field.in_chart, InChart::Changed(Some(_)));
             match (&field.fate, field.lasting_excuse()) {
                 (Fate::Kept, _) if is_against_chart => warnings.push(Warning::from(format!(
                     "the chart now changes {path} of {id}, but --keep-excused keeps its live value"
@@ -90,7 +90,7 @@ pub fn side_effect(transition: &Transition, keeping: Keeping) -> Option<String> 
             return None;
         };
         let verb = match field.fate {
-            Fate::Kept if field.is_carried && keeping != Keeping::Always => "also write",
+            Fate::Kept if field.is_carried() && keeping != Keeping::Always => "also write",
             Fate::Kept | Fate::Agreed => return None,
             _ => "overwrite",
         };

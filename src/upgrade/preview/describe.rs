@@ -29,7 +29,7 @@ pub struct Description<'a> {
 }
 
 impl Description<'_> {
-    pub async fn with(
+    pub async fn to_preview(
         &self,
         mut answers: Answers,
         session: &Session<'_>,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::compare::{Additions, compare};
 use crate::model::{ChartChange, ManifestChange, ObjectPreview, ObjectStatus};
 use crate::object::path::Path;
-use crate::transition::{Field, Transition};
+use crate::transition::Transition;
 
 /// The excused values that an object loses, each with what it gets. An object whose absence is
 /// excused counts as added.
@@ -18,9 +18,11 @@ pub fn overwritten(transition: &Transition) -> Option<ChartChange> {
             change: ManifestChange::Added,
         });
     }
-    let lost = places(transition, |field| {
-        field.lasting_excuse().is_some() && !field.fate.stays()
-    });
+    let fields = transition.fields.iter();
+    let lost: Vec<_> = fields
+        .filter(|field| field.lasting_excuse().is_some() && !field.fate.stays())
+        .map(|field| field.difference.path.without_positions())
+        .collect();
     if lost.is_empty() {
         return None;
     }
@@ -46,24 +48,11 @@ pub fn mark_kept_fields(objects: &mut [ObjectPreview], transitions: &[Transition
         if let ManifestChange::Changed(changes) = &object.change.change
             && let Some(transition) = transitions.get(&object.change.id)
         {
-            let carried = places(transition, |field| field.is_carried);
+            let is_carried = transition.within_carried();
             let paths = changes.iter().map(|change| &change.path);
-            let is_kept = |path: &&Path| {
-                let place = path.without_positions();
-                carried
-                    .iter()
-                    .any(|carried| place.0.starts_with(&carried.0))
-            };
-            object.kept_fields = paths.filter(is_kept).cloned().collect();
+            object.kept_fields = paths.filter(|path| is_carried(path)).cloned().collect();
         }
     }
-}
-
-fn places(transition: &Transition, selected: impl Fn(&Field) -> bool) -> Vec<Path> {
-    let fields = transition.fields.iter().filter(|field| selected(field));
-    fields
-        .map(|field| field.difference.path.without_positions())
-        .collect()
 }
 
 fn touches(path: &Path, places: &[Path]) -> bool {

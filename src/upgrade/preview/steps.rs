@@ -18,7 +18,7 @@ pub async fn preview(
 ) -> Result<(), Error> {
     let (session, flags) = (upgrade.session, &upgrade.candidate.helm.flags);
     let runs_helm = Box::pin(repairs::carry_out(upgrade, observed, plan)).await?;
-    upgrade.done.has_helm_run = runs_helm;
+    upgrade.done.makes_revision = runs_helm;
     if runs_helm && plan.action == PlannedAction::Upgrade {
         let planned = recreation::rehearse(upgrade, observed).await;
         recreation::note(observed, planned);
@@ -82,7 +82,7 @@ pub async fn preview(
         secrets: &upgrade.notes.secrets,
         flags,
     };
-    let (preview, warnings) = Box::pin(description.with(answers, session)).await;
+    let (preview, warnings) = Box::pin(description.to_preview(answers, session)).await;
     upgrade.done.preview = Some(preview);
     upgrade.notes.warnings.extend(warnings);
     Ok(())
@@ -104,7 +104,7 @@ pub async fn describe_real_run(upgrade: &mut Upgrade<'_>, observed: &Observed, p
         secrets: &upgrade.notes.secrets,
         flags: &upgrade.candidate.helm.flags,
     };
-    let (preview, _) = Box::pin(description.with(Answers::default(), upgrade.session)).await;
+    let (preview, _) = Box::pin(description.to_preview(Answers::default(), upgrade.session)).await;
     upgrade.done.preview = Some(preview);
 }
 
@@ -154,7 +154,7 @@ async fn render_again(
     new: Option<&Revision>,
 ) -> Option<Revision> {
     let candidate = &upgrade.candidate;
-    if !candidate.scan(new?).await.names_chance {
+    if !candidate.scan(new?).await.names_random_function {
         None
     } else if observed.rendered.as_ref()?.is_template {
         Some(candidate.render_as_template().await.ok()?.0)

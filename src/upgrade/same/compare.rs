@@ -24,7 +24,7 @@ pub struct Sameness {
     /// Empty if chart and values are the same.
     pub causes: Vec<Cause>,
     /// Something that renders otherwise than it is stored, although they are.
-    pub unsteady: Option<String>,
+    pub random_part: Option<String>,
 }
 
 /// What is known of the chart's files.
@@ -107,7 +107,7 @@ pub async fn compare(
     may_show_drift: bool,
 ) -> Result<Sameness, Error> {
     let stored = &checked.revision;
-    let unsteady = chart_diff::first_difference(stored, rendered);
+    let random_part = chart_diff::first_difference(stored, rendered);
     let mut evidence = Evidence {
         same_values: stored.details.values() == rendered.details.values()
             && candidate.has_labels_of(meta),
@@ -115,7 +115,7 @@ pub async fn compare(
         same_apply_method: stored.desired.is_server_side == rendered.desired.is_server_side,
         differing: None,
     };
-    if unsteady.is_some() {
+    if random_part.is_some() {
         let (chart, scan) = (
             chart_match(candidate, meta, stored, rendered).await,
             candidate.scan(rendered).await,
@@ -135,8 +135,9 @@ pub async fn compare(
         }
         Conclusion::Same | Conclusion::SameIfExplained => Vec::new(),
     };
+    let is_by_chance = causes.is_empty() && !may_show_drift;
     Ok(Sameness {
-        unsteady: unsteady.filter(|_| causes.is_empty() && !may_show_drift),
+        random_part: if is_by_chance { random_part } else { None },
         causes,
     })
 }

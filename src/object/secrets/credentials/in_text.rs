@@ -57,8 +57,10 @@ pub fn find_in_text(text: &str) -> Vec<Range<usize>> {
             assigned_value(before, name, after)
         } else if name == "name" && !before.ends_with("</") {
             let given = given_name(after).filter(|given| is_credential_name(&after[given.clone()]));
-            let earlier = unnamed.take().filter(|_| given.is_some());
-            let earlier = earlier.and_then(|value| value_before_name(before, value));
+            let earlier = match unnamed.take() {
+                Some(value) if given.is_some() => value_before_name(before, value),
+                _ => None,
+            };
             is_value_next = given.is_some() && earlier.is_none();
             if let Some(value) = earlier {
                 found.truncate(found.partition_point(|other| other.end <= value.start));
@@ -204,10 +206,10 @@ fn assigned_value(before: &str, name: &str, after: &str) -> Option<Range<usize>>
     // The characters that end a bare value. `None` if it takes the rest of its line.
     let (value, ends) = if let Some(value) = spaced.strip_prefix('=') {
         let is_spaced = spaced.len() < unquoted.len();
-        let value = value
-            .strip_prefix('>')
-            .filter(|_| is_spaced)
-            .unwrap_or(value);
+        let value = match value.strip_prefix('>') {
+            Some(after_arrow) if is_spaced => after_arrow,
+            _ => value,
+        };
         if value.starts_with("= ") || (!is_spaced && !begins_line && value.starts_with(' ')) {
             return None;
         }

@@ -87,8 +87,11 @@ impl<'a> Row<'a> {
         for object in &release.objects {
             let of_fields = object.changes.iter().filter_map(|one| one.hold.as_ref());
             holds.extend(of_fields.map(|hold| (&object.id, &hold.reason, hold.until.as_ref())));
-            let whole = object.hold.as_ref().filter(|_| object.is_held_whole());
-            holds.extend(whole.map(|reason| (&object.id, reason, None)));
+            if let Some(reason) = &object.hold
+                && object.is_held_whole()
+            {
+                holds.insert((&object.id, reason, None));
+            }
         }
         let (id, title) = (release.anchor(), release.title());
         let views = holds.into_iter().map(|(object, reason, until)| {
@@ -136,7 +139,7 @@ impl<'a> Row<'a> {
 
     fn state(&self, report: &Report) -> String {
         let release = self.release;
-        match (self.tone, release.action.filter(|_| release.is_written)) {
+        match (self.tone, release.action_taken()) {
             (Tone::Busy, _) => "Helm is working on it".to_owned(),
             (Tone::Bad, _) => "unknown".to_owned(),
             (_, Some(action)) => values::deed(action, report.dry_run),

@@ -126,14 +126,15 @@ pub fn tiles(report: &Report, rows: &[Row<'_>]) -> Vec<Value> {
     let others = others
         .into_iter()
         .chain([releases(Tone::Busy, "pending"), held]);
-    let shown = always
-        .into_iter()
-        .filter(|_| !rows.is_empty() || !report.outages.is_empty());
+    let mut shown = Vec::new();
+    if !rows.is_empty() || !report.outages.is_empty() {
+        shown.extend(always);
+    }
+    shown.extend(others.filter(|(number, ..)| *number > 0));
     let tile = |(number, noun, state, tone): (usize, &str, &str, Tone)| {
         let label = format!("{noun}{} {state}", if number == 1 { "" } else { "s" });
         let tone = if number == 0 { Tone::Plain } else { tone };
         json!({"number": number, "label": label, "tone": tone})
     };
-    let shown = shown.chain(others.filter(|(number, ..)| *number > 0));
-    shown.map(tile).collect()
+    shown.into_iter().map(tile).collect()
 }
