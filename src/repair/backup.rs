@@ -1,6 +1,6 @@
 //! Saves an object before it is written or deleted: one JSON file, which `kubectl apply` accepts.
 //!
-//! Beside the backups lie the replacements of recreations that are under way, in hidden files.
+//! Beside the backups lie hidden files with what the next run must finish if this one is cut off.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -104,28 +104,37 @@ impl Backups {
         replacement: &Value,
     ) -> Result<(), Error> {
         let content = json!({"version": 1, "declared": declared.body, "replacement": replacement});
-        self.write(&content, |folder, file| {
-            Ok(file
-                .persist(replacement_path(folder, server, &declared.id))
-                .map(drop)?)
-        })
+        self.save_pending(&PendingFile::of_replacement(server, &declared.id), &content)
     }
 
     /// What a run that was cut off was about to create, if the object is still declared as then.
     pub fn saved_replacement(&self, server: &str, declared: &Declared) -> Option<Value> {
-        self.folders().find_map(|folder| {
-            let mut saved: Value = serde_json::from_slice(
-                &files::read(replacement_path(folder, server, &declared.id)).ok()?,
-            )
-            .ok()?;
-            (saved["version"] == 1 && saved["declared"] == declared.body)
-                .then(|| saved["replacement"].take())
-        })
+        self.pending(&PendingFile::of_replacement(server, &declared.id))
+            .find(|saved| saved["version"] == 1 && saved["declared"] == declared.body)
+            .map(|mut saved| saved["replacement"].take())
     }
 
     pub fn remove_replacement(&self, server: &str, id: &Identity) {
+        self.remove_pending(&PendingFile::of_replacement(server, id));
+    }
+
+    pub fn save_pending(&self, name: &PendingFile, content: &Value) -> Result<(), Error> {
+        self.write(content, |folder, file| {
+            Ok(file.persist(folder.join(&name.0)).map(drop)?)
+        })
+    }
+
+    /// The content of that file in each folder that has it.
+    pub fn pending(&self, name: &PendingFile) -> impl Iterator<Item = Value> + use<> {
+        let paths: Vec<_> = self.folders().map(|folder| folder.join(&name.0)).collect();
+        paths
+            .into_iter()
+            .filter_map(|path| serde_json::from_slice(&files::read(path).ok()?).ok())
+    }
+
+    pub fn remove_pending(&self, name: &PendingFile) {
         for folder in self.folders() {
-            let _ = fs::remove_file(replacement_path(folder, server, id));
+            let _ = fs::remove_file(folder.join(&name.0));
         }
     }
 
@@ -170,9 +179,22 @@ impl Backups {
     }
 }
 
-fn replacement_path(folder: &Path, server: &str, id: &Identity) -> PathBuf {
-    let (group, kind, namespace, name) = id.key();
-    let hash =
-        Sha256::digest([server, group, kind, namespace.unwrap_or_default(), name].join("\n"));
-    folder.join(format!(".replacement-{}", hex(&hash[..16])))
+/// The name of a hidden file in the backup folder.
+pub struct PendingFile(String);
+
+impl PendingFile {
+    fn of_replacement(server: &str, id: &Identity) -> Self {
+        let (group, kind, namespace, name) = id.key();
+        let namespace = namespace.unwrap_or_default();
+        Self::new("replacement", &[server, group, kind, namespace, name])
+    }
+
+    pub fn of_upgrade(server: &str, namespace: &str, release: &str) -> Self {
+        Self::new("unrestored", &[server, namespace, release])
+    }
+
+    fn new(purpose: &str, subject: &[&str]) -> Self {
+        let hash = Sha256::digest(subject.join("\n"));
+        Self(format!(".{purpose}-{}", hex(&hash[..16])))
+    }
 }

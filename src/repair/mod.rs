@@ -19,7 +19,7 @@ mod restart;
 mod safeguards;
 
 pub use self::annotate::annotate;
-pub use self::backup::Backups;
+pub use self::backup::{Backups, PendingFile};
 pub use self::options::RepairOptions;
 pub use self::plan::DriftSelection;
 pub use self::recreate::Restored;

@@ -24,6 +24,7 @@ mod result;
 mod rollback;
 mod run;
 mod same;
+mod unrestored;
 mod unvalidated;
 
 pub use self::chart_diff::chart_changes;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::context::Upgrade;
 use super::lookups::LookedUpDrift;
 use super::observed::{Base, Observed};
+use super::unrestored::Unrestored;
 use super::{crds, lookups, observe, plan, records, repairs};
 use crate::check::{Checker, Revision};
 use crate::helm;
@@ -16,12 +17,7 @@ use crate::repair::DriftSelection;
 
 pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Result<(), Error> {
     let (options, helm) = (upgrade.options, upgrade.candidate.helm);
-    if observed
-        .base()
-        .is_some_and(|base| base.is_carrying_unfinished)
-    {
-        finish_earlier_run(upgrade, observed).await?;
-    }
+    finish_earlier_run(upgrade, observed).await?;
     let applies_crds = options.applies_crds && crds::differ(&observed.crds);
     let mut needed = HashMap::new();
     if let Some(error) = &observed.render_error {
@@ -85,23 +81,37 @@ fn foresee_rendering(observed: &mut Observed, mut looked_up: HashMap<Identity, L
     (observed.rendered, observed.looked_up) = (Some(rendered), looked_up);
 }
 
+/// Does what a run that was cut off had left to do after Helm.
 async fn finish_earlier_run(
     upgrade: &mut Upgrade<'_>,
     observed: &mut Observed,
 ) -> Result<(), Error> {
+    let Some(base) = observed.base() else {
+        return Ok(());
+    };
+    let unrestored = Unrestored::find(upgrade, base);
+    if unrestored.is_none() && !base.is_carrying_unfinished {
+        return Ok(());
+    }
     upgrade.done.has_written_records = true;
     if upgrade.options.is_dry_run() {
-        let text = "an upgrade that was cut off left kept values in Helm's record, which would be cleared of them";
+        let text = "an upgrade that keeps values was cut off, and would be finished first";
         upgrade.notes.warn("carried", text);
         return Ok(());
     }
-    let first = observed.old().map_or(0, |old| old.record.version);
-    let finishing =
-        records::finish_carrying(upgrade.session, &upgrade.candidate.helm.release, first, &[]);
+    let (session, release) = (upgrade.session, &upgrade.candidate.helm.release);
+    let finishing = async {
+        if let Some(unrestored) = unrestored {
+            unrestored.restore(session).await?;
+            Unrestored::remove(upgrade);
+        }
+        let first = base.checked.revision.record.version;
+        records::finish_carrying(session, release, first, &[]).await
+    };
     finishing
         .await
         .map_err(|error| error.context("an upgrade that was cut off cannot be finished"))?;
-    let text = "an upgrade that was cut off left kept values in Helm's record, which is now cleared of them";
+    let text = "an upgrade that keeps values was cut off, and is now finished";
     upgrade.notes.warn("carried", text);
     upgrade.session.cluster.invalidate();
     *observed = Box::pin(observe::observe(upgrade)).await?;

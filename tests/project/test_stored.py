@@ -131,6 +131,35 @@ def test_carried_values_are_told_from_the_declared_ones(sandbox, stored):
     assert app.get(SETTINGS)["data"] == {"mode": "strict", "size": "small", "notes": "none"}
 
 
+@each_version_with("carrying-manifest.yaml")
+def test_upgrade_that_was_cut_off_gives_carried_values_their_authors_back(sandbox, stored):
+    text = (stored / "carrying-manifest.yaml").read_text()
+    sandbox.install(text.replace('"stored"', f'"{sandbox.namespace}"'))
+    app = App(sandbox)
+    app.chart = stored / "chart"
+    app.upgrade("--set", "mode=strict", "--ignore", f"{SETTINGS}:data.size")
+    (change,) = app.check(code=2)[SETTINGS]["changes"]
+    assert (change["desired"], change["live"], change["by"]) == ("small", "tuned", "tuner")
+    assert "tuned" not in sandbox.helm("get", "manifest", "app", "--revision", "1").stdout
+
+
+@each_version_with("unrestored.json")
+def test_unrestored_value_is_put_back(sandbox, stored):
+    app = App(sandbox)
+    app.chart = stored / "chart"
+    for _ in range(2):
+        app.helm_upgrade("--set", "mode=safe")
+    installed = sandbox.helm("status", "app", "-o", "json").json["info"]["first_deployed"]
+    text = (stored / "unrestored.json").read_text().replace('"stored"', f'"{sandbox.namespace}"')
+    release = [sandbox.cluster.url, sandbox.namespace, "app"]
+    name = hashlib.sha256("\n".join(release).encode()).hexdigest()[:32]
+    saved = json.dumps(json.loads(text) | {"installed": installed})
+    folder = sandbox.write(f"backups/.unrestored-{name}", saved).parent
+
+    app.upgrade("--set", "mode=safe", "--backup-dir", folder, "--ignore", f"{SETTINGS}:data.size")
+    assert (app.get(SETTINGS)["data"]["size"], list(folder.iterdir())) == ("tuned", [])
+
+
 def restore(sandbox, app, stored, part):
     """Puts a sample in the place of the journal or the history that a run has made."""
     address = f"Secret/helm-drift.{part}.app"

@@ -7,7 +7,15 @@ import pytest
 
 from support.app import App, by_name, files_in
 from support.helm_spy import HelmSpy
-from support.resources import autoscaler, config_map, deployment, in_container, merged, secret
+from support.resources import (
+    annotated,
+    autoscaler,
+    config_map,
+    deployment,
+    in_container,
+    merged,
+    secret,
+)
 from support.sandbox import SKIP_SCHEMAS
 from support.verdicts import drift
 
@@ -333,6 +341,26 @@ def test_replaced_secret_gets_its_value_back_without_it_entering_a_config_map(
     assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
     (backup,) = files_in(app.default_backups)
     assert token in backup.read_text()
+
+
+def test_hooks_value_is_put_back_by_the_run_after_one_that_was_killed(sandbox, app, each_helm):
+    empty = merged(secret(), {"stringData": None, "data": {"token": ""}})
+    hook = annotated(empty, {"helm.sh/hook": "pre-install,pre-upgrade"})
+    app.install(VERSIONED, hook, version="one")
+    app.edit(LOGIN, {"stringData": {"token": "issued-by-the-vault"}}, by="vault-sync")
+    filled = app.get(LOGIN)["data"]
+    app.upgrade("--set", "version=two")
+    assert app.get(LOGIN)["data"] == filled
+
+    HelmSpy(sandbox, after_upgrade='kill -KILL "$PPID"')
+    killed = sandbox.drift("upgrade", "app", app.chart, SKIP_SCHEMAS, "--set", "version=three")
+    assert (killed.code, app.get(LOGIN)["data"]) == (-9, {"token": ""})
+
+    assert app.upgrade("--set", "version=three").json["changed"] is True
+    assert app.get(LOGIN)["data"] == filled
+    assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
+    assert app.upgrade("--set", "version=three").json["changed"] is False
+    assert list(app.default_backups.glob(".*")) == []
 
 
 def test_count_that_the_autoscaler_changes_while_helm_runs_stays(sandbox, app, each_helm):

@@ -11,13 +11,30 @@ use crate::patch::Patch;
 use crate::transition::{Carrying, Field, Transition};
 use crate::upgrade::patching::patch_latest;
 use crate::upgrade::records;
+use crate::upgrade::unrestored::UnrestoredObject;
 
-/// Puts back the carried values that Helm could not be given.
+/// The carried values that Helm cannot be given.
+fn to_restore(transition: &Transition) -> Option<KeptObject> {
+    if !transition.has_values_to_restore() {
+        return None;
+    }
+    KeptObject::of(transition, &|field| {
+        field.carrying == Some(Carrying::ByValue)
+    })
+}
+
+/// What [`restore`] would do, for a later run.
+pub fn unrestored(transition: &Transition) -> Option<UnrestoredObject> {
+    let (kept, declared) = (to_restore(transition)?, &transition.new.as_ref()?.declared);
+    Some(UnrestoredObject {
+        declared: declared.body.clone(),
+        kept: kept.carry_into(&declared.body),
+        authors: kept.authors,
+    })
+}
+
 pub async fn restore(session: &Session<'_>, transition: &Transition) -> Result<(), Error> {
-    let is_by_value = |field: &Field| field.carrying == Some(Carrying::ByValue);
-    if transition.has_values_to_restore()
-        && let Some(kept) = KeptObject::of(transition, &is_by_value)
-    {
+    if let Some(kept) = to_restore(transition) {
         edit(session, transition, OUR_MANAGER, |live| {
             Some(kept.carry_into(live))
         })

@@ -12,6 +12,7 @@ use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::UpgradePlan;
 use crate::upgrade::records;
+use crate::upgrade::unrestored::Unrestored;
 
 /// Returns the revision that Helm has deployed.
 pub async fn run(
@@ -42,6 +43,8 @@ pub async fn run(
         Instructions::for_old_record(observed, transitions, plan.settings, rolls_back);
     let carries = !for_upgrade.is_empty() || !for_old_record.is_empty();
     let (helm, _folder) = for_upgrade.give_to(helm, observed.new_revision()).await?;
+    let unrestored = transitions.iter().filter_map(afterwards::unrestored);
+    Unrestored::save(upgrade, observed, unrestored.collect())?;
 
     let outcome = async {
         if carries && let Some(old) = observed.old() {
@@ -79,6 +82,9 @@ pub async fn run(
             error.context(format_args!("the excused values of {id} cannot be written"))
         };
         unfinished = unfinished.and(writing.map_err(explain));
+    }
+    if unfinished.is_ok() {
+        Unrestored::remove(upgrade);
     }
     session.cluster.expect_manifest();
     let newest = upgrade.newest().await;
