@@ -114,16 +114,12 @@ impl WitnessedEdit {
     /// no manager and a scaled one no time, so for those the object must not have changed at all.
     fn is_last_write(&self, evidence: &Evidence<'_>) -> bool {
         let authors = evidence.authors.iter();
-        match authors
-            .filter_map(|author| author.entry.time.as_ref())
-            .max()
-        {
-            Some(time) => time.parse().ok() <= self.seen_until.as_ref().map(|time| time.0),
-            None => {
-                let live = version_of(&evidence.live.body["metadata"]);
-                self.version.as_ref().is_none_or(|seen| *seen == live)
-            }
+        let times = authors.filter_map(|author| author.entry.time.as_ref());
+        if let Some(time) = times.max() {
+            return time.parse().ok() <= self.seen_until.as_ref().map(|time| time.0);
         }
+        let live = version_of(&evidence.live.body["metadata"]);
+        self.version.as_ref().is_none_or(|seen| *seen == live)
     }
 
     pub fn mark_undone(&mut self) {
