@@ -67,7 +67,8 @@ def test_drift_is_reported_and_fixed_without_helm(ansible, app):
     assert (clean["changed"], clean["drift"]["releases"][0]["name"]) == (False, "app")
     assert "diff" not in clean
     assert "hush" not in play.output + json.dumps(play.results)
-    assert [call[0] for call in spy.calls] == ["helm-drift"] * 4
+    assert {call[0] for call in spy.calls} == {"helm-drift"}
+    assert [call[1] for call in spy.calls] == ["check", *["--version", "fix"] * 2, "check"]
     assert app.history() == ["deployed"]
 
 

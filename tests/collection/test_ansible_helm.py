@@ -154,7 +154,11 @@ def test_a_release_of_plain_helm_is_taken_over_by_one_run_of_the_binary(ansible,
     spy = Spy(sandbox)
     (result,) = ansible.play(ansible.helm(values={"mode": "slow"}, wait=True)).results
     assert outcome(result) == (False, "none")
-    assert [call[:2] for call in spy.calls] == [["helm-drift", "upgrade"], ["helm", "upgrade"]]
+    assert [call[:2] for call in spy.calls] == [
+        ["helm-drift", "--version"],
+        ["helm-drift", "upgrade"],
+        ["helm", "upgrade"],
+    ]
     assert spy.helm_changes == []
 
 

@@ -20,6 +20,7 @@ RELEASE_URL = "https://example.com/releases"
 # What installing and packaging read, short of compiling.
 SOURCES = [
     ".gitignore",
+    "Cargo.lock",
     "Cargo.toml",
     "LICENSE",
     "completion.yaml",
@@ -28,8 +29,10 @@ SOURCES = [
     "plugin.complete",
     "plugin.yaml",
     "pyproject.toml",
+    "scripts/notices.py",
     "scripts/package",
     "scripts/wheel_backend.py",
+    "src/lib.rs",
 ]
 
 
