@@ -103,6 +103,8 @@ impl Parsed {
             is_server_side: record.is_server_side(),
             other_secrets: hook_secrets,
             revision: record.version,
+            is_unfinished: record.info.status == "failed"
+                || record.info.status.starts_with("pending"),
             upgraded_at: if record.version > 1 {
                 record.began_at()
             } else {

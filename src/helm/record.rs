@@ -44,6 +44,7 @@ pub struct Record {
 #[serde(default)]
 pub struct Info {
     first_deployed: String,
+    pub status: String,
     pub last_deployed: String,
     pub description: String,
 }

@@ -159,7 +159,9 @@ impl Journal {
         let mut rules = Rules::default();
         for entry in self.accepted {
             let applied = objects.get(&entry.object()).filter(|object| {
-                object.origin == Origin::Manifest && entry.is_older_than(desired.revision)
+                object.origin == Origin::Manifest
+                    && !desired.is_unfinished
+                    && entry.is_older_than(desired.revision)
             });
             if applied.is_some() && entry.what == Subject::Missing {
                 continue;
@@ -167,9 +169,8 @@ impl Journal {
             let context = HashContext {
                 key: self.key.clone(),
                 upgraded_at: desired.upgraded_at,
-                // Helm's merge patch for a custom resource has only what the chart changes.
                 was_overwritten: applied.is_some_and(|object| {
-                    desired.is_server_side || !object.id().is_custom_resource()
+                    desired.is_server_side || !object.id().gets_merge_patch()
                 }),
             };
             let until = entry.until.as_ref().map(|until| until.0);

@@ -37,6 +37,8 @@ pub struct DesiredState {
     pub installed_at: String,
     /// The number of this revision, or 0 for a plain manifest.
     pub revision: u64,
+    /// It has failed or is pending, so Helm may have written none of it.
+    pub is_unfinished: bool,
     /// When Helm began this revision, unless it is the first.
     pub upgraded_at: Option<Timestamp>,
     /// By the server's clock, no write of Helm's for this revision is later than this.

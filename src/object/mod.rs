@@ -94,6 +94,11 @@ impl Identity {
         !schema::builtin::has_group(self.group())
     }
 
+    /// Whether client-side apply sends only what the chart changes, as Helm has no Go type for it.
+    pub fn gets_merge_patch(&self) -> bool {
+        self.is_custom_resource() || self.group() == "apiregistration.k8s.io"
+    }
+
     pub fn key(&self) -> ObjectKey<'_> {
         (
             self.group(),

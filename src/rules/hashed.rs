@@ -129,7 +129,8 @@ impl HashedEdit {
         let Some(replaced) = &self.replaces else {
             return false;
         };
-        let was_overwritten = context.was_overwritten && difference.desired.is_some();
+        let was_overwritten = context.was_overwritten
+            && (difference.desired.is_some() || difference.is_overwritten_by_apply());
         let has_chart_changed = *replaced != hash(&context.key, difference.desired.as_ref());
         let is_later = |author: &&ManagedFieldsEntry| match &author.time {
             // What an admission webhook adds to Helm's write is Helm's, and was never gone.

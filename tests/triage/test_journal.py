@@ -8,6 +8,7 @@ import pytest
 from support.app import App, writes
 from support.background import Background
 from support.resources import config_map, deployment, secret, to_yaml
+from support.sandbox import SKIP_SCHEMAS
 from support.verdicts import drift, error_line, schema
 
 SETTINGS, LOGIN = "ConfigMap/settings", "Secret/login"
@@ -134,6 +135,17 @@ def test_change_that_a_plain_helm_has_undone_is_drift_when_it_comes_again(sandbo
     app.helm_upgrade(*["--force-conflicts"] * (sandbox.helm_major == 4))
     change()
     assert app.check(code=2).states == {"ConfigMap/spare": "missing", "Deployment/web": "modified"}
+
+
+def test_decision_outlasts_a_revision_that_failed_before_it_wrote(sandbox, app):
+    app.install(deployment())
+    sandbox.kubectl("scale", "deployment/web", "--replicas=3")
+    app.accept()
+    sandbox.run("helm", "upgrade", "app", app.chart, SKIP_SCHEMAS).expect(1)
+    assert app.history() == ["deployed", "failed"]
+
+    app.report("fix", "app", "--allow-failed", code=0)
+    assert app.get("Deployment/web")["spec"]["replicas"] == 3
 
 
 def test_decision_is_renewed_by_naming_it(app):
