@@ -24,5 +24,7 @@ pub use self::program::{
     Helm, RenderMode, is_missing_crd, is_template_failure, names_missing_kind,
 };
 pub use self::record::{Details, Hook, Record};
-pub use self::storage::{DECODING_THREADS, Driver, RECORDS, RevisionMeta, Storage, StoredRecord};
+pub use self::storage::{
+    CARRYING, DECODING_THREADS, Driver, RECORDS, RevisionMeta, Storage, StoredRecord,
+};
 pub use self::template_scan::TemplateScan;

@@ -30,6 +30,9 @@ static DECODERS: Semaphore = Semaphore::const_new(DECODING_THREADS);
 
 /// Selects every record, and the journals beside them, but not the histories.
 pub const RECORDS: &str = "owner in (helm,helm-drift),!helm-drift/history";
+/// Is on a record while an upgrade carries values. Helm copies it to each later revision, so the
+/// newest tells that some record is yet to be cleared of them.
+pub const CARRYING: &str = "helm-drift/carrying";
 /// Of a release in good order, this leaves the deployed record, and the journal, which has no status.
 const CURRENT: &str = "status notin (superseded,failed)";
 const ALL_DEPLOYED: &str = "owner=helm,status=deployed";
@@ -226,6 +229,10 @@ impl RevisionMeta {
 
     pub fn is_deployed(&self) -> bool {
         self.status == "deployed"
+    }
+
+    pub fn is_carrying(&self) -> bool {
+        self.labels.contains_key(CARRYING)
     }
 
     pub fn is_uninstalled(&self) -> bool {
@@ -434,13 +441,21 @@ impl<'a> Storage<'a> {
         self.update(revision, annotate).await
     }
 
-    /// Changes the JSON of the release that the revision's record holds.
+    /// Changes the JSON of the release that the revision's record holds, and sets or removes its
+    /// [`CARRYING`] label.
     pub async fn edit_record(
         &self,
         revision: &RevisionMeta,
+        is_carrying: bool,
         edit: impl FnOnce(&mut Value) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let repack = |object: &mut Value| {
+            let labels = child_map(&mut object["metadata"], "labels");
+            if is_carrying {
+                labels.insert(CARRYING.to_owned(), "true".into());
+            } else {
+                labels.remove(CARRYING);
+            }
             let stored = object["data"]["release"].as_str().unwrap_or_default();
             let json = Record::unpack(&self.driver.payload(stored)?)?;
             let mut release = record::from_json(&json)?;

@@ -43,6 +43,13 @@ impl Carried {
         }
     }
 
+    pub fn by_value(self) -> Self {
+        Self {
+            is_left_out: false,
+            ..self
+        }
+    }
+
     /// The map stays, and is even added, since Helm deletes all of a map that a manifest drops.
     fn leave_out_of(&self, id: &Identity, object: &mut Value) {
         let [Value::String(map), Value::String(key)] = &self.steps[..] else {

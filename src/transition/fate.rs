@@ -52,6 +52,8 @@ pub struct Field {
     /// Helm's request writes the field. Other drift is left to a repair.
     pub is_sent: bool,
     pub carrying: Option<Carrying>,
+    /// Under client-side apply, a rollback from the new manifest to the old would delete it.
+    pub is_deleted_by_rollback: bool,
     /// A revision that failed has written the live value, so nobody has chosen to keep it.
     pub(super) is_from_failed_revision: bool,
 }
@@ -102,6 +104,7 @@ impl Field {
             is_sent: false,
             is_from_failed_revision: false,
             carrying: None,
+            is_deleted_by_rollback: false,
         };
         drift.chain(excused).map(field).collect()
     }
@@ -128,7 +131,7 @@ impl Field {
 
     /// Whether it is a Secret's key or an autoscaler's count. These may change at any moment, and
     /// a manifest is valid without them.
-    pub(super) fn can_be_left_out(&self, id: &Identity) -> bool {
+    pub fn can_be_left_out(&self, id: &Identity) -> bool {
         let [Step::Field(map), Step::Field(key)] = &self.difference.path.0[..] else {
             return false;
         };

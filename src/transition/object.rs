@@ -17,6 +17,7 @@ use crate::object::path::Path;
 use crate::object::{Declared, Identity, annotation, pod_template};
 use crate::patch::carry::{Carried, carry};
 use crate::patch::revert;
+use crate::verdict::Excuse;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -246,6 +247,24 @@ impl Transition {
                 .and_then(|after| self.with_reverted(after, Field::is_left_to_repair));
         }
         self.chart_changes_pods = changes_pods(old, comparison, &writes);
+        if let (Target::Manifest { old, new, .. }, ApplyMethod::ClientSide) =
+            (target, settings.method)
+        {
+            self.mark_deleted_by_rollback([old, new], &comparison.live);
+        }
+    }
+
+    /// Going back, Helm deletes all of a map that only the new manifest has.
+    fn mark_deleted_by_rollback(&mut self, [old, new]: [&Value; 2], live: &LiveObject) {
+        let is_in_doubt = |field: &Field| field.difference.is_addition() && !field.is_drift();
+        if old == new || !self.fields.iter().any(is_in_doubt) {
+            return;
+        }
+        let back = Request::to_update(ApplyMethod::ClientSide, &self.id, [new, old, &live.body]);
+        let owners = owners_of(live);
+        for field in self.fields.iter_mut().filter(|field| is_in_doubt(field)) {
+            field.is_deleted_by_rollback = back.writes(&self.id, &field.difference, &owners);
+        }
     }
 
     fn place_fields_in_chart(&mut self, old: &Declared, new: &Declared, comparison: &Comparison) {
@@ -283,13 +302,7 @@ impl Transition {
         is_wanted: impl Fn(&Field) -> bool,
     ) -> (Value, Vec<Difference>) {
         let (id, live) = (&self.id.clone(), &comparison.live);
-        let owners = Ownership::new(
-            live,
-            ManagerRoles {
-                release: None,
-                people: &[],
-            },
-        );
+        let owners = owners_of(live);
         let is_patched =
             matches!(target, Target::Manifest { .. }) && method != ApplyMethod::Replace;
         let mut sent = new.body.clone();
@@ -335,6 +348,19 @@ impl Transition {
             }
             carried.encode_string_data();
             sent = carried.body;
+        }
+    }
+
+    /// For an object that is deleted so that Helm creates it anew. Leaving a field out, or alone,
+    /// keeps nothing then.
+    pub fn carry_into_new_object(&mut self) {
+        for field in &mut self.fields {
+            let is_accepted = field.lasting_excuse().is_some_and(Excuse::is_from_rule)
+                && field.fate == Fate::Kept
+                && field.in_chart != InChart::Gone;
+            if field.is_carried() || is_accepted {
+                field.carrying = Some(Carrying::ByValue);
+            }
         }
     }
 
@@ -421,6 +447,14 @@ impl Transition {
             after["data"][key] != *value && stored["data"][key] != *value && value != ""
         })
     }
+}
+
+fn owners_of(live: &LiveObject) -> Ownership<'_> {
+    let roles = ManagerRoles {
+        release: None,
+        people: &[],
+    };
+    Ownership::new(live, roles)
 }
 
 /// Whether somebody has accepted that the object is gone, and the chart does not call for it anew.

@@ -51,10 +51,7 @@ impl Request {
         match method {
             ApplyMethod::ServerSide => Self::Apply(new.clone()),
             ApplyMethod::Replace => Self::Replace(new.clone()),
-            // Helm has no Go type for these.
-            ApplyMethod::ClientSide
-                if id.is_custom_resource() || id.group() == "apiregistration.k8s.io" =>
-            {
+            ApplyMethod::ClientSide if id.gets_merge_patch() => {
                 Self::MergePatch(three_way::merge_patch(&without_helms_marks(old), new).into())
             }
             ApplyMethod::ClientSide => {
@@ -82,7 +79,9 @@ impl Request {
                 let root = builtin::type_of(&id.api_version, &id.kind);
                 three_way::reaches(patch, difference, Some(root))
             }
-            Self::Apply(body) => is_applied(body, difference) || is_pruned(difference, owners),
+            Self::Apply(body) => {
+                is_applied(body, difference) || is_pruned(body, difference, owners)
+            }
         }
     }
 
@@ -139,22 +138,27 @@ fn is_applied(body: &Value, difference: &Difference) -> bool {
         return true;
     };
     // A comparison takes a null or an empty value for undeclared, but the server applies it.
-    let spelled_out = steps[..undeclared]
-        .iter()
-        .try_fold(body, |value, step| match step {
-            Step::Field(name) => value.get(name),
-            Step::Item(item) => value.get(item.declared?),
-        });
+    let spelled_out = value_at(body, &steps[..undeclared]);
     let is_leaf = undeclared == steps.len() || difference.atomic_from == Some(undeclared);
     difference.is_overwritten_by_apply() || (spelled_out.is_some() && is_leaf)
 }
 
-/// A server-side apply removes what only Helm owns and no longer declares.
-fn is_pruned(difference: &Difference, owners: &Ownership<'_>) -> bool {
+fn value_at<'a>(body: &'a Value, steps: &[Step]) -> Option<&'a Value> {
+    steps.iter().try_fold(body, |value, step| match step {
+        Step::Field(name) => value.get(name),
+        Step::Item(item) => value.get(item.declared?),
+    })
+}
+
+/// A server-side apply removes what only Helm owns and no longer declares. An empty map is declared.
+fn is_pruned(body: &Value, difference: &Difference, owners: &Ownership<'_>) -> bool {
     let steps = &difference.path.0;
     (difference.undeclared_from.unwrap_or(steps.len())..=steps.len()).any(|depth| {
-        let (of_place, _) = owners.of(&Path(steps[..depth].to_vec()), difference.atomic_from);
-        !of_place.is_empty() && of_place.into_iter().all(is_helms)
+        let place = &steps[..depth];
+        let is_map_around =
+            depth < steps.len() && value_at(body, place).is_some_and(Value::is_object);
+        let (of_place, _) = owners.of(&Path(place.to_vec()), difference.atomic_from);
+        !is_map_around && !of_place.is_empty() && of_place.into_iter().all(is_helms)
     })
 }
 

@@ -154,12 +154,13 @@ impl Base {
             .iter()
             .filter(|object| object.status.hold().is_some());
         Self {
+            is_carrying_unfinished: newest.is_carrying()
+                || !checked.revision.desired.carried.is_empty(),
             newest,
             first_found: objects.iter().map(|object| object.status.clone()).collect(),
             edited: drifted.map(|object| object.id().clone()).collect(),
             held: held.cloned().collect(),
             failed: DesiredState::default(),
-            is_carrying_unfinished: !checked.revision.desired.carried.is_empty(),
             checked,
         }
     }

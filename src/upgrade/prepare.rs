@@ -101,17 +101,20 @@ async fn finish_earlier_run(
     }
     let (session, release) = (upgrade.session, &upgrade.candidate.helm.release);
     let finishing = async {
+        let mut warnings = Vec::new();
         if let Some(unrestored) = unrestored {
-            unrestored.restore(session).await?;
+            warnings = unrestored.restore(session).await?;
             Unrestored::remove(upgrade);
         }
         let first = base.checked.revision.record.version;
-        records::finish_carrying(session, release, first, &[]).await
+        records::finish_carrying(session, release, first, &[]).await?;
+        Ok::<_, Error>(warnings)
     };
-    finishing
+    let warnings = finishing
         .await
         .map_err(|error| error.context("an upgrade that was cut off cannot be finished"))?;
     let text = "an upgrade that keeps values was cut off, and is now finished";
+    upgrade.notes.warnings.extend(warnings);
     upgrade.notes.warn("carried", text);
     upgrade.session.cluster.invalidate();
     *observed = Box::pin(observe::observe(upgrade)).await?;

@@ -36,9 +36,26 @@ pub async fn carry_into(
         Ok(())
     };
     let editing = storage
-        .edit_record(&meta.ok_or_else(release_changed)?, edit)
+        .edit_record(&meta.ok_or_else(release_changed)?, true, edit)
         .await;
     editing.map_err(|error| error.context("Helm's record cannot be prepared for keeping values"))
+}
+
+/// Whether Helm has started from the record `number` as [`carry_into`] left it, and has made no
+/// revision past `last`. A second run at the same time may have cleared it, or have made one.
+pub async fn was_undisturbed(
+    session: &Session<'_>,
+    release: &str,
+    number: u64,
+    last: u64,
+) -> Result<bool, Error> {
+    let (storage, namespace) = (&session.storage, session.cluster.namespace());
+    let (prepared, newest) = futures_util::try_join!(
+        storage.numbered(namespace, release, number),
+        storage.newest(namespace, release)
+    )?;
+    Ok(prepared.is_none_or(|meta| meta.is_carrying())
+        && newest.is_none_or(|meta| meta.number <= last))
 }
 
 /// Clears every record. A note in one before the number `first` is older than what is live, so its
@@ -54,7 +71,7 @@ pub async fn finish_carrying(
     let mut revisions = storage
         .history(session.cluster.namespace(), release)
         .await?;
-    // The newest comes last, since its note tells the next run that something is left to do.
+    // The newest comes last, since its label tells the next run that something is left to do.
     revisions.sort_by_key(|meta| meta.number);
     // Helm may still be at work on it.
     revisions.pop_if(|newest| newest.is_pending());
@@ -71,7 +88,7 @@ pub async fn finish_carrying(
             .as_deref()
             .map(declared_note::authors)
             .unwrap_or_default();
-        if authors.is_empty() {
+        if authors.is_empty() && !meta.is_carrying() {
             continue;
         }
         if meta.number >= first {
@@ -94,7 +111,7 @@ pub async fn finish_carrying(
             }
             Ok(())
         };
-        storage.edit_record(meta, clear).await?;
+        storage.edit_record(meta, false, clear).await?;
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use super::patching::patch_latest;
 use super::records;
 use crate::check::Session;
 use crate::compare::{Additions, Difference, compare};
-use crate::model::Error;
+use crate::model::{Code, Error, Warning};
 use crate::object::live::LiveObject;
 use crate::object::manager::OUR_MANAGER;
 use crate::object::schema::builtin;
@@ -28,8 +28,6 @@ pub struct Unrestored {
     version: u32,
     /// Helm's `first_deployed`, which tells this install from others under the same name.
     installed: String,
-    /// The one that Helm was about to make.
-    revision: u64,
     objects: Vec<UnrestoredObject>,
 }
 
@@ -56,36 +54,45 @@ impl Unrestored {
         let content = Self {
             version: VERSION,
             installed: old.desired.installed_at.clone(),
-            revision: observed.next_revision(),
             objects,
         };
         backups.save_pending(&file(upgrade), &json!(content))
     }
 
-    /// What a run has left that was cut off after Helm had made the newest revision.
+    /// What a run has left that was cut off.
     pub fn find(upgrade: &Upgrade<'_>, base: &Base) -> Option<Self> {
         let saved = upgrade.options.repair.backups.pending(&file(upgrade));
         saved
             .filter_map(|saved| serde_json::from_value::<Self>(saved).ok())
             .find(|saved| {
-                // A rollback on failure makes one more.
-                let revisions = saved.revision..=saved.revision.saturating_add(1);
                 saved.version == VERSION
                     && saved.installed == base.checked.revision.desired.installed_at
-                    && revisions.contains(&base.newest.number)
             })
     }
 
-    pub async fn restore(&self, session: &Session<'_>) -> Result<(), Error> {
+    /// Returns a warning for each write that the server refuses. As an error, that would stop every
+    /// later upgrade too.
+    pub async fn restore(&self, session: &Session<'_>) -> Result<Vec<Warning>, Error> {
+        let mut warnings = Vec::new();
         for object in &self.objects {
+            let id = &object.authors.object;
             let patch_for = |live: &LiveObject| {
                 let restored = object.restored_in(&live.body);
                 (restored != live.body).then(|| Patch::between(live, &restored))
             };
-            patch_latest(session, &object.authors.object, OUR_MANAGER, &patch_for).await?;
-            records::restore_authors(session, &object.authors).await?;
+            match patch_latest(session, id, OUR_MANAGER, &patch_for).await {
+                Ok(()) => records::restore_authors(session, &object.authors).await?,
+                // The server's message may quote a Secret's value, which no revision has to mask it by.
+                Err(error) if matches!(error.code, Code::Refused | Code::Forbidden) => {
+                    let text = format!(
+                        "the server refuses the kept values of {id}, which are in its backup"
+                    );
+                    warnings.push(text.into());
+                }
+                Err(error) => return Err(error),
+            }
         }
-        Ok(())
+        Ok(warnings)
     }
 
     pub fn remove(upgrade: &Upgrade<'_>) {

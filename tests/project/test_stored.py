@@ -147,8 +147,7 @@ def test_upgrade_that_was_cut_off_gives_carried_values_their_authors_back(sandbo
 def test_unrestored_value_is_put_back(sandbox, stored):
     app = App(sandbox)
     app.chart = stored / "chart"
-    for _ in range(2):
-        app.helm_upgrade("--set", "mode=safe")
+    app.helm_upgrade("--set", "mode=safe")
     installed = sandbox.helm("status", "app", "-o", "json").json["info"]["first_deployed"]
     text = (stored / "unrestored.json").read_text().replace('"stored"', f'"{sandbox.namespace}"')
     release = [sandbox.cluster.url, sandbox.namespace, "app"]

@@ -7,6 +7,7 @@ import pytest
 
 from support.app import App, by_name, files_in
 from support.helm_spy import HelmSpy
+from support.process import BINARY
 from support.resources import (
     annotated,
     autoscaler,
@@ -361,6 +362,82 @@ def test_hooks_value_is_put_back_by_the_run_after_one_that_was_killed(sandbox, a
     assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
     assert app.upgrade("--set", "version=three").json["changed"] is False
     assert list(app.default_backups.glob(".*")) == []
+
+
+def test_kept_value_that_the_server_refuses_stops_no_later_upgrade(app):
+    hook = annotated(config_map(mode="safe"), {"helm.sh/hook": "pre-install,pre-upgrade"})
+    app.install(hook, config_map("other"))
+    app.edit(SETTINGS, {"data": {"mode": "tuned"}})
+    app.declare({**hook, "immutable": True}, config_map("other")).upgrade(*IGNORE_MODE, code=1)
+
+    assert "in its backup" in " ".join(app.upgrade(*IGNORE_MODE).json["warnings"])
+    assert app.upgrade(*IGNORE_MODE).json["changed"] is False
+    assert any("tuned" in backup.read_text() for backup in files_in(app.default_backups))
+
+
+def test_secrets_value_stays_out_of_the_record_in_a_second_upgrade_too(sandbox, app):
+    token = fill_the_token(app)["data"]["token"]
+    HelmSpy(sandbox, after_upgrade="helm get manifest app >>stored")
+    for version in ("two", "three"):
+        app.upgrade("--set", f"version={version}")
+        assert app.get(LOGIN)["data"]["token"] == token
+    assert token not in (sandbox.folder / "stored").read_text()
+
+
+def test_recreated_object_is_created_with_its_kept_values(app, each_helm):
+    def selecting(name):
+        labels = {"app": name}
+        spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}
+        return merged(deployment(), {"spec": spec})
+
+    app.install(selecting("one"), autoscaler())
+    scale_as_the_autoscaler(app)
+    app.edit(WEB, in_container(env=[{"name": "DEBUG", "value": "on"}]))
+    app.accept()
+
+    report = app.declare(selecting("two"), autoscaler()).upgrade("--recreate")
+    spec = app.get(WEB)["spec"]
+    assert (report.actions, spec["replicas"]) == ({WEB: "recreated"}, 3)
+    assert spec["template"]["spec"]["containers"][0]["env"] == [{"name": "DEBUG", "value": "on"}]
+
+
+def test_record_of_a_killed_run_is_cleared_also_behind_a_plain_upgrade(sandbox, app, each_helm):
+    app.install(VERSIONED, deployment(), autoscaler(), version="one")
+    scale_as_the_autoscaler(app)
+    HelmSpy(sandbox, after_upgrade='kill -KILL "$PPID"')
+    sandbox.drift("upgrade", "app", app.chart, SKIP_SCHEMAS, "--set", "version=two")
+    app.helm_upgrade("--set", "version=three", *(["--force-conflicts"] if each_helm == 4 else []))
+
+    app.upgrade("--set", "version=three")
+    assert "replicas: 1" in sandbox.helm("get", "manifest", "app", "--revision", "2").stdout
+    assert app.upgrade("--set", "version=three").json["changed"] is False
+
+
+@ONLY_HELM_3
+def test_left_out_value_outlasts_a_second_run_that_clears_the_record(sandbox, app, each_helm):
+    filled = fill_the_token(app)
+    second = f'HELM_BIN=helm "{BINARY}" upgrade app "{app.chart}" {SKIP_SCHEMAS} >&2'
+    HelmSpy(sandbox, before_upgrade=second)
+
+    app.upgrade("--set", "version=two")
+    assert app.get(LOGIN)["data"] == filled["data"]
+    assert [each["code"] for each in app.check()[LOGIN]["excused"]] == ["placeholder"]
+
+
+@ONLY_HELM_3
+def test_atomic_rollback_spares_a_key_in_a_map_that_only_the_new_chart_has(sandbox, app, each_helm):
+    sealed = {**config_map("sealed"), "immutable": True}
+    login, settings = secret(password="one"), merged(config_map(), {"data": None})
+    app.install(login, settings, sealed)
+    app.edit(LOGIN, {"stringData": {"token": "issued"}}, by="token-operator")
+    app.edit(SETTINGS, {"data": {"added": "by the operator"}}, by="site-operator")
+    before = app.get(LOGIN)["data"]
+
+    with_data = merged(login, {"data": {"user": "YQ=="}})
+    app.declare(with_data, config_map(), {**sealed, "data": {"mode": "other"}})
+    app.upgrade("--atomic", code=1)
+    assert app.get(LOGIN)["data"] == before
+    assert app.get(SETTINGS)["data"] == {"added": "by the operator"}
 
 
 def test_count_that_the_autoscaler_changes_while_helm_runs_stays(sandbox, app, each_helm):

@@ -34,7 +34,24 @@ pub fn unrestored(transition: &Transition) -> Option<UnrestoredObject> {
 }
 
 pub async fn restore(session: &Session<'_>, transition: &Transition) -> Result<(), Error> {
-    if let Some(kept) = to_restore(transition) {
+    put_back(session, transition, to_restore(transition)).await
+}
+
+/// Under client-side apply, Helm deletes a left-out field if it starts from a record that has it.
+pub async fn restore_left_out(session: &Session<'_>, transition: &Transition) -> Result<(), Error> {
+    if transition.stays_absent {
+        return Ok(());
+    }
+    let kept = KeptObject::of(transition, &Field::is_left_out);
+    put_back(session, transition, kept.map(KeptObject::by_value)).await
+}
+
+async fn put_back(
+    session: &Session<'_>,
+    transition: &Transition,
+    kept: Option<KeptObject>,
+) -> Result<(), Error> {
+    if let Some(kept) = kept {
         edit(session, transition, OUR_MANAGER, |live| {
             Some(kept.carry_into(live))
         })

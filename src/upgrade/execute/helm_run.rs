@@ -3,10 +3,10 @@
 use super::post_render::Instructions;
 use super::{afterwards, description};
 use crate::check::{self, Detail, Revision};
-use crate::helm::RevisionMeta;
+use crate::helm::{CARRYING, RevisionMeta};
 use crate::model::Error;
 use crate::object::secrets::SecretFinder;
-use crate::transition::Transition;
+use crate::transition::{ApplyMethod, Transition};
 use crate::triage::prolong_entries;
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
@@ -42,6 +42,7 @@ pub async fn run(
     let for_old_record =
         Instructions::for_old_record(observed, transitions, plan.settings, rolls_back);
     let carries = !for_upgrade.is_empty() || !for_old_record.is_empty();
+    flags.extend(carries.then(|| format!("--labels={CARRYING}=true")));
     let (helm, _folder) = for_upgrade.give_to(helm, observed.new_revision()).await?;
     let unrestored = transitions.iter().filter_map(afterwards::unrestored);
     Unrestored::save(upgrade, observed, unrestored.collect())?;
@@ -68,12 +69,24 @@ pub async fn run(
     let outcome = outcome.await;
     upgrade.done.makes_revision = outcome.is_ok();
     session.cluster.invalidate();
+    let mut has_deleted_left_out = false;
+    if let (Some(old), false) = (observed.old(), for_old_record.is_empty())
+        && outcome.is_ok()
+        && plan.settings.method == ApplyMethod::ClientSide
+    {
+        let undisturbed =
+            records::was_undisturbed(session, &helm.release, old.record.version, number);
+        has_deleted_left_out = matches!(undisturbed.await, Ok(false));
+    }
     if carries {
         finish_carrying(upgrade, observed).await;
     }
     let mut unfinished = Ok(());
     for transition in transitions {
         let mut writing = afterwards::restore(session, transition).await;
+        if has_deleted_left_out {
+            writing = writing.and(afterwards::restore_left_out(session, transition).await);
+        }
         if outcome.is_ok() {
             writing = writing.and(afterwards::overwrite(session, transition).await);
         }

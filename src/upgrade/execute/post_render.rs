@@ -60,6 +60,7 @@ impl Instructions {
             let is_at_risk = field.fate != Fate::Kept || is_applied_again;
             !field.is_drift()
                 && (field.is_carried()
+                    || (field.is_deleted_by_rollback && field.fate == Fate::Kept)
                     || (is_at_risk && settings.keeping != Keeping::OnlyUndeclared))
         };
         Self::of(observed, transitions, &is_needed)
@@ -79,7 +80,8 @@ impl Instructions {
         };
         for transition in transitions {
             let is_for_helm = |field: &Field| {
-                selected(field) && (field.is_left_out() || !transition.is_restored_afterwards)
+                selected(field)
+                    && (needs_no_value(field, transition) || !transition.is_restored_afterwards)
             };
             if let Some(kept) = KeptObject::of(transition, &is_for_helm) {
                 let namesakes = instructions.objects.entry(transition.id.name.clone());
@@ -154,8 +156,15 @@ impl KeptObject {
         }
         let live = transition.live()?;
         let fields = transition.fields.iter().filter(|field| selected(field));
+        let to_carried = |field: &Field| {
+            if needs_no_value(field, transition) {
+                Carried::left_out(&field.difference)
+            } else {
+                Carried::new(&field.difference)
+            }
+        };
         let (carried, paths): (Vec<_>, Vec<_>) = fields
-            .map(|field| (field.to_carried(), field.difference.path.clone()))
+            .map(|field| (to_carried(field), field.difference.path.clone()))
             .unzip();
         if carried.is_empty() {
             return None;
@@ -167,6 +176,13 @@ impl KeptObject {
         })
     }
 
+    pub fn by_value(self) -> Self {
+        Self {
+            carried: self.carried.into_iter().map(Carried::by_value).collect(),
+            ..self
+        }
+    }
+
     pub fn carry_into(&self, document: &Value) -> Value {
         match &self.live {
             Some(live) => carry(&self.authors.object, document, live, &self.carried),
@@ -176,6 +192,15 @@ impl KeptObject {
             }
         }
     }
+}
+
+/// Whether a manifest keeps the field by having its map, and not the field itself.
+fn needs_no_value(field: &Field, transition: &Transition) -> bool {
+    field.is_left_out()
+        || (field.is_deleted_by_rollback
+            && field.fate == Fate::Kept
+            && !field.is_carried()
+            && field.can_be_left_out(&transition.id))
 }
 
 /// What this program does as Helm's post-renderer.

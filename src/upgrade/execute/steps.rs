@@ -32,13 +32,21 @@ async fn deploy(
         to_recreate = recreation::rehearse(upgrade, observed).await;
     }
     read_again(upgrade, observed).await;
-    let transitions = match plan.transitions_now(observed, &upgrade.candidate.helm.flags) {
+    let mut transitions = match plan.transitions_now(observed, &upgrade.candidate.helm.flags) {
         Ok(transitions) => transitions,
         Err(stop) => {
             upgrade.done.reason = Some(stop.explain(observed)?);
             return Ok(());
         }
     };
+    for transition in &mut transitions {
+        if to_recreate
+            .iter()
+            .any(|(new, _)| *new.id() == transition.id)
+        {
+            transition.carry_into_new_object();
+        }
+    }
     upgrade
         .notes
         .warnings
