@@ -10,7 +10,7 @@ use crate::model::{
     Action, Code, Comparison, Decision, Error, ObjectResult, ObjectStatus, Warning,
 };
 use crate::object::live::LiveObject;
-use crate::object::manager::Role;
+use crate::object::manager::{Role, is_helm};
 use crate::object::references::refers_to;
 use crate::object::schema::builtin;
 use crate::object::{Declared, HOLD, Identity, is_kept, is_zero, items};
@@ -98,6 +98,8 @@ pub fn overruled_controllers(id: &Identity, reverted: &[&Finding]) -> Vec<Warnin
     for finding in reverted
         .iter()
         .filter(|finding| finding.role == Some(Role::Controller))
+        // Helm has that role in what no release owns, such as the CRDs of a chart's `crds/`.
+        .filter(|finding| !finding.by.as_deref().is_some_and(is_helm))
     {
         let paths = by_manager
             .entry(finding.by.as_deref().unwrap_or_default())
