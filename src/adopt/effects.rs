@@ -9,7 +9,7 @@ use crate::compare::{Difference, DifferenceKind, Significance};
 use crate::model::{ChartChange, Comparison, DesiredState, ManifestChange, ObjectResult};
 use crate::object::path::{Path, Step};
 use crate::object::{FieldRef, Identity, plain_text};
-use crate::upgrade::chart_changes;
+use crate::upgrade::{chart_changes, lines_with_whole_pem_blocks};
 
 /// Shorter hexadecimal text may well be a number or a word.
 const MIN_CHECKSUM_LENGTH: usize = 16;
@@ -160,7 +160,9 @@ impl<'a> Effects<'a> {
 fn lines_of(id: &Identity, difference: &Difference) -> [HashSet<String>; 2] {
     [&difference.desired, &difference.live].map(|side| {
         let value = decoded(id, &difference.path, side.as_ref().unwrap_or(&Value::Null));
-        plain_text(&value).lines().map(str::to_owned).collect()
+        lines_with_whole_pem_blocks(&plain_text(&value))
+            .into_iter()
+            .collect()
     })
 }
 
@@ -202,9 +204,26 @@ fn reversed(difference: &Difference) -> Difference {
 mod tests {
     use std::sync::Arc;
 
+    use serde_json::json;
+
     use super::*;
     use crate::model::DesiredObject;
-    use crate::testing::{Fixture, declared, describe, edited, with_pod};
+    use crate::testing::{Fixture, declared, describe, edited, object, with_pod};
+
+    #[test]
+    fn a_line_that_two_generated_certificates_share_is_chance_too() {
+        let rendering = |lines: &str| {
+            let pem = format!("-----BEGIN CERTIFICATE-----\n{lines}\n-----END CERTIFICATE-----\n");
+            let settings = object("v1/ConfigMap", &json!({"data": {"ca": pem}}).to_string());
+            DesiredState {
+                objects: vec![Fixture::installed(&settings).result().desired],
+                ..DesiredState::default()
+            }
+        };
+        let [one, other, third] = ["same\na", "same\nb", "else\nc"].map(rendering);
+        let effects = Effects::new(&[], &[], [&one, &other]);
+        assert!(effects.between(&other, &third, &[]).is_empty());
+    }
 
     #[test]
     fn only_a_checksum_a_version_or_what_is_live_may_change_along() {

@@ -168,7 +168,11 @@ fn record(outcome: &mut Outcome, change: Option<&Difference>, ending: Result<(),
         Err(error) => {
             outcome.action = Some(Action::Blocked);
             outcome.error = Some(match outcome.error.take() {
-                Some(earlier) => earlier.with_hint(error),
+                Some(earlier) => Error {
+                    message: format!("{}; {}", earlier.message, error.message),
+                    hint: earlier.hint.or(error.hint),
+                    ..earlier
+                },
                 None => error,
             });
         }

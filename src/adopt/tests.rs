@@ -36,6 +36,24 @@ fn guesses(fixture: &Fixture, defaults: &Value, template: &str) -> Vec<Value> {
 }
 
 #[test]
+fn a_line_of_a_file_goes_to_an_overlay_of_the_settings_before_one_of_the_whole_object() {
+    let file = |wait: &str| json!(format!("{{\n  \"port\": 1,\n  \"wait\": \"{wait}\"\n}}\n"));
+    let settings = object(
+        "v1/ConfigMap",
+        &format!("data: {{app.conf: {}}}", file("30s")),
+    );
+    let fixture =
+        Fixture::installed(&settings).edit("kubectl", &format!("/data/app.conf: {}", file("45s")));
+    let defaults = yaml("{config: {merge: {}}, configMap: {merge: {}}}");
+    let guesses = guesses(&fixture, &defaults, "");
+    let is_overlay = |guess: &&Value| guess.to_string().contains("merge");
+    assert_eq!(
+        guesses.iter().find(is_overlay),
+        Some(&yaml("config: {merge: {wait: 45s}}"))
+    );
+}
+
+#[test]
 fn the_first_guess_is_the_key_that_a_person_would_take() {
     let image = "image: {registry: example.com, repository: shop/web, tag: '1.0'}";
     let images = format!("{{{image}, metrics: {{image: {{repository: exporter, tag: '1.0'}}}}}}");

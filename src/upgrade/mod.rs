@@ -34,6 +34,7 @@ pub use self::options::{OnDrift, UpgradeOptions};
 pub use self::preview::value_changes;
 pub use self::rollback::preview_rollback;
 pub use self::run::upgrade;
+pub use self::same::rendering::lines as lines_with_whole_pem_blocks;
 pub use self::unvalidated::AssumedCapabilities;
 
 #[cfg(test)]

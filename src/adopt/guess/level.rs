@@ -133,7 +133,15 @@ pub fn of_file(name: &str, old: &str, new: &str) -> Vec<FieldChange> {
         after: after.clone(),
         is_shared: true,
     };
-    let mut levels = vec![level(name, &before, &after), level("data", &before, &after)];
+    let as_overlay = FieldChange {
+        name: String::new(),
+        ..level("config", &before, &after)
+    };
+    let mut levels = vec![
+        level(name, &before, &after),
+        level("data", &before, &after),
+        as_overlay,
+    ];
     let (mut before, mut after) = (&before, &after);
     while let Some(name) = [after, before]
         .into_iter()

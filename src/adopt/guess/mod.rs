@@ -31,6 +31,8 @@ const FOR_VALUE: i32 = 5;
 const FOR_BEING_MADE_UP: i32 = 3;
 /// What a key loses if it is only a part of what was removed.
 const FOR_BEING_IN_REMOVED: i32 = 10;
+/// What a key loses if it overrides all of a file, which then no longer follows other values.
+const FOR_COPYING_FILE: i32 = 10;
 
 struct Guesser<'a> {
     chart: &'a ChartValues<'a>,
@@ -59,9 +61,19 @@ pub fn for_change(
     };
     let mut guesser = Guesser::new(chart, object, &first.path);
     let levels = level::of_object(object, live, &first.path, differences);
-    guesser.by_structure(&levels, 0);
+    let is_file = first
+        .desired
+        .as_ref()
+        .is_some_and(|text| plain_text(text).contains('\n'));
+    let bonus_of_whole = if is_file { -FOR_COPYING_FILE } else { 0 };
+    let (whole, parts) = levels.split_at(usize::from(!object.id.is_secret()));
+    guesser.by_structure(whole, bonus_of_whole);
+    guesser.by_structure(parts, 0);
     if all.len() > differences.len() {
-        guesser.by_structure(&level::of_object(object, live, &first.path, all), -1);
+        guesser.by_structure(
+            &level::of_object(object, live, &first.path, all),
+            bonus_of_whole - 1,
+        );
     }
     if let Some(FieldChange {
         name,

@@ -69,7 +69,7 @@ pub fn of_chart(report: &Report, release: &Release) -> Vec<Card> {
     };
     let deed = |what: ChangeType| match &release.adoption {
         Some(_) => format!(
-            "would also be {} by these values",
+            "would also be {} by the values that were found",
             values::deed(what, false)
         ),
         None => format!("{} by {author}", values::deed(what, report.dry_run)),

@@ -249,7 +249,7 @@ impl<'a> TextReport<'a> {
         let text = match report.rules.len() {
             0 if !diff.is_empty() && report.dry_run => format!("Would update {file}."),
             0 if !diff.is_empty() => {
-                format!("Updated {file}. The next upgrade with it makes the edits permanent.")
+                format!("Updated {file}. The next upgrade with it keeps what was adopted.")
             }
             0 => format!(
                 "{write} the values to {file}. Give it to the upgrade with -f, after the release's other values."
