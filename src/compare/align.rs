@@ -14,6 +14,7 @@ const SEARCH_WINDOW: usize = 64;
 /// The longest command line that `by_flag` takes, since its time grows with the square.
 const MAX_WORDS: usize = 1000;
 
+#[derive(Clone)]
 pub struct Pairing {
     /// For each declared item, its live index.
     pub live_of: Vec<Option<usize>>,
@@ -41,7 +42,7 @@ impl Pairing {
     }
 
     /// For a list whose order matters. Pairs the items that match at the start and at the end, then
-    /// the rest by position.
+    /// those that are alike, and the rest by position.
     pub fn by_position(declared: &[Value], live: &[Value], item: Type<'_>) -> Self {
         if let Some(pairing) = Self::by_flag(declared, live) {
             return pairing;
@@ -50,6 +51,13 @@ impl Pairing {
         if declared.len() != live.len() {
             pairing.pair_ends(|d, l| declared[d] == live[l]);
             pairing.pair_ends(|d, l| equal::fits(&declared[d], &live[l], item));
+            // An edited item, beside one that was put in or taken out.
+            let mut by_likeness = pairing.clone();
+            by_likeness.pair_best(|d, l| likeness(&declared[d], &live[l], item));
+            by_likeness.pair_in_order();
+            if by_likeness.live_of.iter().flatten().is_sorted() {
+                return by_likeness;
+            }
         }
         pairing.pair_in_order();
         pairing

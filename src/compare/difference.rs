@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::object::path::Path;
+use crate::object::path::{Path, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Difference {
@@ -66,6 +66,11 @@ pub type DifferenceKey = (Fingerprint, Option<String>);
 impl Difference {
     pub fn is_addition(&self) -> bool {
         matches!(self.kind, DifferenceKind::Added { .. })
+    }
+
+    /// Whether it adds an item to a list without keys.
+    pub fn is_added_item(&self) -> bool {
+        self.is_addition() && self.path.0.last().is_some_and(Step::is_positional)
     }
 
     pub fn is_reordering(&self) -> bool {

@@ -76,7 +76,7 @@ const STRICT_LISTS: &[(&str, &str)] = &[
     ("networking.v1.NetworkPolicySpec", "egress"),
 ];
 /// Lists that are strict in every kind, since custom resources embed containers too.
-const COMMAND_LINES: &[&str] = &["command", "args"];
+pub const COMMAND_LINES: &[&str] = &["command", "args"];
 
 /// Server defaults inside strict lists, which OpenAPI does not state: type, field and value.
 /// <https://github.com/kubernetes/kubernetes/blob/v1.34.0/pkg/apis/rbac/v1/defaults.go>

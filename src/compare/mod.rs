@@ -13,6 +13,7 @@ mod walk;
 pub use self::difference::{
     Additions, Difference, DifferenceKey, DifferenceKind, Fingerprint, Significance,
 };
+pub use self::known_types::COMMAND_LINES;
 pub use self::walk::compare;
 
 #[cfg(test)]

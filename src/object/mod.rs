@@ -5,6 +5,7 @@ pub mod duration;
 pub mod installer;
 pub mod kind_names;
 pub mod labels;
+pub mod list_items;
 pub mod live;
 pub mod manager;
 pub mod ownership;

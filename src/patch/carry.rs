@@ -6,9 +6,10 @@ use serde_json::Value;
 
 use super::revert::revert;
 use crate::compare::{Additions, Difference, compare};
-use crate::object::path::Step;
+use crate::object::list_items::are_namesakes;
+use crate::object::path::{Path, Step};
 use crate::object::schema::builtin;
-use crate::object::{Declared, Identity, as_map, child_map, plain_text};
+use crate::object::{Declared, Identity, as_map, child_map, items, plain_text};
 
 /// One difference to carry, in a form that another process can be given.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -18,6 +19,7 @@ pub struct Carried {
     /// Tells one item that is gone from another.
     desired: Option<Value>,
     is_reordering: bool,
+    is_added_item: bool,
     is_left_out: bool,
 }
 
@@ -31,6 +33,7 @@ impl Carried {
             steps: difference.path.0.iter().map(step).collect(),
             desired: difference.desired.clone(),
             is_reordering: difference.is_reordering(),
+            is_added_item: difference.is_added_item(),
             is_left_out: false,
         }
     }
@@ -78,6 +81,33 @@ impl Carried {
                 == (other.is_reordering() && other.path.0.len() == self.steps.len())
     }
 
+    /// For an added item that `other` takes for one of the chart's, which it must not replace: the
+    /// list of the `declared` object with both, and a JSON pointer to that list.
+    fn beside(
+        &self,
+        other: &Difference,
+        live: &Value,
+        declared: &Value,
+    ) -> Option<(String, Vec<Value>)> {
+        let (Step::Item(item), list) = other.path.0.get(..self.steps.len())?.split_last()? else {
+            return None;
+        };
+        let (index, partner) = item.declared.zip(item.live)?;
+        let live = items(
+            list.iter()
+                .fold(live, |parent, step| step.in_declared(parent)),
+        );
+        let pointer = Path(list.to_vec()).pointer();
+        let mut both = items(declared.pointer(&pointer)?).to_vec();
+        // It stays behind the item that it follows now, since order may matter.
+        let place = index.checked_sub(1).map_or(Some(0), |before| {
+            let behind = (1..=both.len()).filter(|at| are_namesakes(&both[at - 1], &live[before]));
+            behind.min_by_key(|at| at.abs_diff(partner))
+        });
+        both.insert(place.unwrap_or(partner), live[index].clone());
+        Some((pointer, both))
+    }
+
     fn has_key(&self, key: &[(String, String)]) -> bool {
         let item = self.desired.as_ref().unwrap_or(&Value::Null);
         key.first()
@@ -101,7 +131,25 @@ fn with_live_values(id: &Identity, rendered: &Value, live: &Value, carried: &[&C
     declared.encode_string_data();
     let root = builtin::type_of(&id.api_version, &id.kind);
     // With the sides swapped, reverting moves the declaration towards the live object.
-    let differences = compare(live, &declared.body, root, Additions::All);
+    let mut differences = compare(live, &declared.body, root, Additions::All);
+    let mut carried = carried.to_vec();
+    while let Some((position, (pointer, both))) =
+        carried.iter().enumerate().find_map(|(position, ours)| {
+            let mut undoing = differences
+                .iter()
+                .filter(|other| ours.is_added_item && ours.is_undone_by(other));
+            Some((
+                position,
+                undoing.find_map(|other| ours.beside(other, live, &declared.body))?,
+            ))
+        })
+    {
+        if let Some(list) = declared.body.pointer_mut(&pointer) {
+            *list = both.into();
+        }
+        carried.remove(position);
+        differences = compare(live, &declared.body, root, Additions::All);
+    }
     let undoing = differences
         .iter()
         .filter(|other| carried.iter().any(|ours| ours.is_undone_by(other)));

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::expiry::Expiry;
 use super::fields::{Only, lasting_path};
 use crate::compare::Difference;
-use crate::object::path::{Path, Step};
+use crate::object::list_items::with_names;
+use crate::object::path::Step;
 use crate::object::{Identity, items};
 
 /// What is accepted of an object.
@@ -43,9 +44,9 @@ pub struct Write {
 pub struct NewRule(pub(super) Vec<(&'static str, Value)>);
 
 impl AcceptedEdit {
-    /// Goes by the path and the live value.
-    pub fn new(difference: &Difference, takes_any_value: bool) -> Self {
-        let (path, only) = lasting_path(&difference.path);
+    /// Goes by the path and the live value. `declared` is the whole object.
+    pub fn new(difference: &Difference, declared: &Value, takes_any_value: bool) -> Self {
+        let (path, only) = lasting_path(&with_names(&difference.path, declared));
         Self {
             path,
             only,
@@ -73,7 +74,9 @@ impl AcceptedEdit {
                 .count()
                 == 1
             {
-                self.path = format!("{}[*]", Path(parents.to_vec()));
+                let mut list = with_names(&difference.path, declared);
+                list.0.pop();
+                self.path = format!("{list}[*]");
             }
             self.declared = Some(desired.clone());
         } else if self.value.is_some() && parents.iter().any(Step::is_positional) {

@@ -13,6 +13,7 @@ use crate::compare::Difference;
 use crate::object::hex;
 use crate::object::live::ManagedFieldsEntry;
 use crate::object::manager::is_helm;
+use crate::object::path::Step;
 use crate::object::pattern::{Pattern, PatternError};
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -142,6 +143,33 @@ impl HashedEdit {
         // Neither a removal nor a scaling to 0 has an author.
         (was_overwritten || (has_chart_changed && !authors.is_empty()))
             && authors.iter().all(is_later)
+    }
+
+    /// For an edit in an item of a list without keys that the chart has moved: gives it
+    /// the path of the one among the `drift` that has its values. Returns whether there is one.
+    pub fn follow_item(
+        &mut self,
+        drift: &[&Difference],
+        declared: &Value,
+        live: &Value,
+        key: &str,
+    ) -> bool {
+        let anywhere = Self {
+            path: Parsed(self.path().at_any_index()),
+            ..self.clone()
+        };
+        let mut moved = drift.iter().filter(|difference| {
+            difference.path.0.iter().any(Step::is_positional)
+                && anywhere.is(difference, declared, live, key)
+        });
+        let (Some(difference), None, false) = (moved.next(), moved.next(), self.takes_any_value())
+        else {
+            return false;
+        };
+        let mut edit = AcceptedEdit::new(difference, declared, false);
+        edit.pin_declared(difference, declared);
+        let path = edit.path.parse().map(|path| self.path = Parsed(path));
+        path.is_ok()
     }
 
     /// For an edit that an upgrade has carried over, in place of what the chart now declares.

@@ -2,11 +2,12 @@
 
 use serde_json::Value;
 
-use crate::compare::{Difference, DifferenceKind};
+use super::positions::Versions;
+use crate::compare::Difference;
 use crate::model::{Fate, ObjectResult};
 use crate::object::Identity;
 use crate::object::manager::Role;
-use crate::object::path::{Path, Step};
+use crate::object::path::Step;
 use crate::patch::carry::Carried;
 use crate::verdict::{Excuse, ExcuseCode};
 
@@ -170,15 +171,13 @@ impl Field {
                 .is_some_and(|excuse| excuse.code != ExcuseCode::Restarted)
     }
 
-    /// `from_new` are the differences from the `new` manifest that overlap the field.
-    /// `chart_changes` lead from the old manifest to the new.
+    /// `from_new` are the differences from the new manifest that overlap the field.
     pub(super) fn place_in_chart(
         &self,
-        new: &Value,
+        versions: &Versions<'_>,
         from_new: &[&Difference],
-        chart_changes: &[Difference],
     ) -> InChart {
-        let field = &self.difference;
+        let (field, new) = (&self.difference, versions.new);
         let at_same_depth = || {
             from_new
                 .iter()
@@ -188,8 +187,12 @@ impl Field {
             at_same_depth().any(|new| new.desired == field.desired && new.live == field.live);
         if from_new.is_empty() {
             InChart::Agrees
+        } else if !self.is_drift() && versions.mistakes_item(field, from_new) {
+            InChart::Gone
+        } else if !self.is_drift() && versions.is_item_of_its_own(field, from_new) {
+            InChart::Unchanged
         } else if (self.status == FieldStatus::Held || !is_unchanged)
-            && is_in_shifted_list(&field.path, chart_changes)
+            && versions.is_in_shifted_list(&field.path)
         {
             InChart::Gone
         } else if is_unchanged {
@@ -215,6 +218,23 @@ impl Field {
             });
             InChart::Changed(declared.filter(|value| !value.is_null()))
         }
+    }
+
+    /// Whether a `write` that overlaps the field ends it. All the items that a list without keys
+    /// lacks overlap: the one that somebody removed, and those that the chart adds.
+    pub(super) fn is_reached_by(&self, write: &Difference) -> bool {
+        let field = &self.difference;
+        let is_removed_item =
+            field.live.is_none() && field.path.0.last().is_some_and(Step::is_positional);
+        !is_removed_item
+            || self.in_chart != InChart::Unchanged
+            || write.path.0.len() != field.path.0.len()
+            || write.desired == field.desired
+    }
+
+    /// Whether it keeps its live value although the chart changes it.
+    pub fn is_kept_against_chart(&self) -> bool {
+        self.is_carried() && matches!(self.in_chart, InChart::Changed(_))
     }
 
     /// Whether the live value is meant to outlast the upgrade.
@@ -249,24 +269,4 @@ impl Field {
             InChart::Gone => Fate::Overwritten(None),
         }
     }
-}
-
-/// Whether the path leads through a list without keys whose items the chart moves. An item of such
-/// a list is known only by its position.
-fn is_in_shifted_list(path: &Path, chart_changes: &[Difference]) -> bool {
-    path.0.iter().enumerate().any(|(depth, step)| {
-        if !matches!(step, Step::Item(item) if item.key.is_empty()) {
-            return false;
-        }
-        let list = Path(path.0[..depth].to_vec()).without_positions();
-        let mut of_items = chart_changes.iter().filter(|change| {
-            change.path.0.len() <= depth + 1
-                && change.path.without_positions().0.starts_with(&list.0)
-        });
-        match (of_items.next(), of_items.next()) {
-            (None, _) => false,
-            (Some(only), None) => only.kind != DifferenceKind::Changed,
-            _ => true,
-        }
-    })
 }

@@ -6,6 +6,7 @@
 mod fate;
 mod object;
 mod overlaps;
+mod positions;
 mod request;
 mod three_way;
 

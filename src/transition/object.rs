@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fate::{Carrying, Field, FieldStatus, InChart, Keeping};
 use super::overlaps::Overlaps;
+use super::positions::Versions;
 use super::request::{ApplyMethod, Request};
 use crate::compare::{Additions, Difference, compare};
 use crate::model::{Comparison, DesiredObject, Fate, ObjectResult, ObjectStatus};
@@ -272,19 +273,13 @@ impl Transition {
             return;
         }
         let from_new = comparison.differences_from(&old.id, &new.body);
-        let chart_changes = compare(
-            &old.body,
-            &new.body,
-            comparison.root_type(&old.id),
-            Additions::All,
-        );
+        let bodies = [&old.body, &new.body, &comparison.live.body];
+        let versions = Versions::new(bodies, comparison.root_type(&old.id));
         let overlaps = Overlaps::new(&from_new);
         let places: Vec<_> = self
             .fields
             .iter()
-            .map(|field| {
-                field.place_in_chart(&new.body, &overlaps.of(&field.difference), &chart_changes)
-            })
+            .map(|field| field.place_in_chart(&versions, &overlaps.of(&field.difference)))
             .collect();
         for (field, place) in self.fields.iter_mut().zip(places) {
             field.in_chart = place;
@@ -315,7 +310,12 @@ impl Transition {
             let written: Vec<_> = self
                 .fields
                 .iter()
-                .map(|field| !overlaps.of(&field.difference).is_empty())
+                .map(|field| {
+                    overlaps
+                        .of(&field.difference)
+                        .iter()
+                        .any(|write| field.is_reached_by(write))
+                })
                 .collect();
             let mut carries_more = false;
             for (field, is_written) in self.fields.iter_mut().zip(written) {
@@ -402,15 +402,15 @@ impl Transition {
         fields.map(Field::to_carried).collect()
     }
 
-    /// Returns the test for whether a path lies within one of the carried fields.
-    pub fn within_carried(&self) -> impl Fn(&Path) -> bool + use<> {
-        let fields = self.fields.iter().filter(|field| field.is_carried());
-        let carried: Vec<_> = fields
+    /// Returns the test for whether a path lies within one of the `selected` fields.
+    pub fn within(&self, selected: fn(&Field) -> bool) -> impl Fn(&Path) -> bool + use<> {
+        let fields = self.fields.iter().filter(|field| selected(field));
+        let places: Vec<_> = fields
             .map(|field| field.difference.path.without_positions())
             .collect();
         move |path| {
             let place = path.without_positions();
-            carried.iter().any(|field| place.0.starts_with(&field.0))
+            places.iter().any(|field| place.0.starts_with(&field.0))
         }
     }
 

@@ -116,7 +116,7 @@ fn subject_of(
             _ => Subject::Missing,
         });
     };
-    let mut edit = AcceptedEdit::new(change, takes_any_value);
+    let mut edit = AcceptedEdit::new(change, &object.desired.declared.body, takes_any_value);
     if let Some(difference) = item.sole_difference() {
         edit.pin_declared(difference, &object.desired.declared.body);
     }
@@ -239,7 +239,7 @@ pub fn what_to_accept(
         let value = side.as_ref();
         value.is_some_and(|value| secrets.is_secret(id, path, value))
     };
-    let mut edit = AcceptedEdit::new(change, takes_any_value);
+    let mut edit = AcceptedEdit::new(change, &object.desired.declared.body, takes_any_value);
     if item.sole_difference().is_some() && !is_secret(&change.desired) {
         edit.pin_declared(change, &object.desired.declared.body);
     }

@@ -10,7 +10,7 @@ pub use self::accept::AcceptOptions;
 pub use self::agenda::{Agenda, Choice, Item, check_addresses};
 pub use self::hold::{HoldOptions, end_idle_holds, has_hold, unhold};
 pub use self::run::{TriageOptions, carry_out};
-pub use self::withdraw::{idle_addresses, prolong_entries, unaccept};
+pub use self::withdraw::{follow_moved_items, idle_addresses, prolong_entries, unaccept};
 
 #[cfg(test)]
 mod tests;

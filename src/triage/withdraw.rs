@@ -118,6 +118,37 @@ pub async fn prolong_entries(
     session.update_journal(desired, false, edit).await.map(drop)
 }
 
+/// After an upgrade that has carried values: lets each decision follow its item, if the chart has
+/// moved that. Returns whether one has, and so the `objects` must be checked again.
+pub async fn follow_moved_items(
+    session: &Session<'_>,
+    desired: &mut DesiredState,
+    objects: &[ObjectResult],
+) -> bool {
+    if desired.accepted.is_empty() || State::found(objects) == State::InSync {
+        return false;
+    }
+    let (objects, mut has_moved) = (by_key(objects), false);
+    let edit = |journal: &mut Journal| {
+        for entry in &mut journal.accepted {
+            let object = objects.get(&entry.object()).copied();
+            if let (Subject::Edit(edit), Some(object)) = (&mut entry.what, object)
+                && let Some(comparison) = object.status.comparison()
+                && differences_of(edit, object, &journal.key).is_empty()
+            {
+                let drift: Vec<_> = comparison.drift().collect();
+                let (declared, live) = (&object.desired.declared.body, &comparison.live.body);
+                has_moved |= edit.follow_item(&drift, declared, live, &journal.key);
+            }
+        }
+        Ok(())
+    };
+    if let Ok(Some(journal)) = session.update_journal(desired, false, edit).await {
+        desired.accepted = journal.into_rules(desired);
+    }
+    has_moved
+}
+
 /// After an upgrade. If the write fails, the entries that are left excuse nothing that is there.
 pub async fn end_pointless_entries(checker: Checker<'_>, objects: &[ObjectResult]) {
     if checker.desired.accepted.is_empty() {

@@ -31,6 +31,7 @@ COLLECTIONS = {
     "HorizontalPodAutoscaler": (
         "/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers"
     ),
+    "Ingress": "/apis/networking.k8s.io/v1/namespaces/{namespace}/ingresses",
     "Job": "/apis/batch/v1/namespaces/{namespace}/jobs",
     "Namespace": "/api/v1/namespaces",
     "PersistentVolume": "/api/v1/persistentvolumes",

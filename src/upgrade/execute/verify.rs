@@ -1,15 +1,16 @@
 //! Checks the revision that Helm has deployed, and repairs what Helm left.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::check::{CheckedRevision, Checker, Detail, Revision};
 use crate::compare::Difference;
 use crate::helm::RevisionMeta;
 use crate::model::{Code, Error, ObjectResult, ObjectStatus, Outcome};
 use crate::object::ObjectKey;
+use crate::object::path::Step;
 use crate::repair::{DriftSelection, Repairer};
-use crate::transition::Transition;
-use crate::triage::end_idle_holds;
+use crate::transition::{Field, Transition};
+use crate::triage::{end_idle_holds, follow_moved_items};
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::options::OnDrift;
@@ -32,6 +33,12 @@ pub async fn verify(
         .await
         .map_err(|error| error.context("Helm succeeded, but the release could not be checked"))?;
     let CheckedRevision { revision, objects } = &mut deployed;
+    let mut fields = transitions.iter().flat_map(|transition| &transition.fields);
+    if fields.any(Field::is_carried)
+        && follow_moved_items(session, &mut revision.desired, objects).await
+    {
+        *objects = Checker::new(session, &revision.desired).check_all().await;
+    }
     end_idle_holds(Checker::new(session, &revision.desired), objects).await;
     upgrade.note_newest(meta, Some(revision));
     upgrade.note_secrets(revision, objects).await;
@@ -105,7 +112,8 @@ async fn repair(
     }
 }
 
-/// A value that `--keep-excused` has kept against the chart may have lost its excuse by that.
+/// A value that `--keep-excused` has kept against the chart may have lost its excuse by that, and
+/// so may one whose item the chart has moved.
 fn all_but_the_carried(
     object: &ObjectResult,
     transitions: &HashMap<ObjectKey<'_>, &Transition>,
@@ -113,9 +121,17 @@ fn all_but_the_carried(
     let Some(transition) = transitions.get(&object.id().key()) else {
         return Some(DriftSelection::All);
     };
-    let is_carried = transition.within_carried();
+    let is_within_carried = transition.within(Field::is_carried);
+    let value_of = |change: &Difference| {
+        let names: Vec<_> = change.path.fields().map(str::to_owned).collect();
+        (names, change.live.as_ref().map(ToString::to_string))
+    };
+    let carried = transition.fields.iter().filter(|field| field.is_carried());
+    let movable = carried.filter(|field| field.difference.path.0.iter().any(Step::is_positional));
+    let movable: HashSet<_> = movable.map(|field| value_of(&field.difference)).collect();
     let drift = object.status.findings().map(|finding| &finding.difference);
-    let (kept, other): (Vec<_>, Vec<_>) = drift.partition(|change| is_carried(&change.path));
+    let (kept, other): (Vec<_>, Vec<_>) = drift
+        .partition(|change| is_within_carried(&change.path) || movable.contains(&value_of(change)));
     // A hold blocks the repair by itself, and says so.
     if kept.is_empty() || object.status.hold().is_some() {
         return Some(DriftSelection::All);

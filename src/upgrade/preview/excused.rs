@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::compare::{Additions, compare};
+use crate::compare::{Additions, Difference, DifferenceKind, Significance, compare};
 use crate::model::{ChartChange, ManifestChange, ObjectPreview, ObjectStatus};
-use crate::object::path::Path;
-use crate::transition::Transition;
+use crate::object::path::{Path, Step};
+use crate::transition::{Field, InChart, Transition};
 
 /// The excused values that an object loses, each with what it gets. An object whose absence is
 /// excused counts as added.
@@ -19,13 +19,16 @@ pub fn overwritten(transition: &Transition) -> Option<ChartChange> {
         });
     }
     let fields = transition.fields.iter();
-    let lost: Vec<_> = fields
+    let (displaced, lost): (Vec<_>, Vec<_>) = fields
         .filter(|field| field.lasting_excuse().is_some() && !field.fate.stays())
-        .map(|field| field.difference.path.without_positions())
-        .collect();
-    if lost.is_empty() {
+        .partition(|field| has_lost_its_position(field));
+    if lost.is_empty() && displaced.is_empty() {
         return None;
     }
+    let lost: Vec<_> = lost
+        .iter()
+        .map(|field| field.difference.path.without_positions())
+        .collect();
     let comparison = status.comparison()?;
     let after = transition.with_reverted(transition.after.as_ref()?, |field| !field.is_drift())?;
     let mut changes = compare(
@@ -35,10 +38,45 @@ pub fn overwritten(transition: &Transition) -> Option<ChartChange> {
         Additions::All,
     );
     changes.retain(|change| touches(&change.path, &lost));
+    changes.extend(displaced.into_iter().map(ending));
     Some(ChartChange {
         id,
         change: ManifestChange::Changed(changes),
     })
+}
+
+/// Whether it is in a list without keys, where the same position is another item afterwards.
+fn has_lost_its_position(field: &Field) -> bool {
+    let steps = &field.difference.path.0;
+    field.difference.is_added_item()
+        || (field.in_chart == InChart::Gone && steps.iter().any(Step::is_positional))
+}
+
+/// The change by which a live value goes, or one that was removed comes back.
+fn ending(field: &Field) -> Difference {
+    let edit = &field.difference;
+    let (kind, after) = match edit.live {
+        Some(_) => (
+            DifferenceKind::Removed {
+                before: 0,
+                may_be_dropped: false,
+            },
+            None,
+        ),
+        None => (
+            DifferenceKind::Added {
+                significance: Significance::Always,
+                inner: Vec::new(),
+            },
+            edit.desired.clone(),
+        ),
+    };
+    Difference {
+        kind,
+        desired: edit.live.clone(),
+        live: after,
+        ..edit.clone()
+    }
 }
 
 /// Marks each change of the chart that a carried value outlasts.
@@ -48,7 +86,7 @@ pub fn mark_kept_fields(objects: &mut [ObjectPreview], transitions: &[Transition
         if let ManifestChange::Changed(changes) = &object.change.change
             && let Some(transition) = transitions.get(&object.change.id)
         {
-            let is_carried = transition.within_carried();
+            let is_carried = transition.within(Field::is_kept_against_chart);
             let paths = changes.iter().map(|change| &change.path);
             object.kept_fields = paths.filter(|path| is_carried(path)).cloned().collect();
         }
