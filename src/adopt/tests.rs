@@ -46,9 +46,12 @@ fn a_line_of_a_file_goes_to_an_overlay_of_the_settings_before_one_of_the_whole_o
         Fixture::installed(&settings).edit("kubectl", &format!("/data/app.conf: {}", file("45s")));
     let defaults = yaml("{config: {merge: {}}, configMap: {merge: {}}}");
     let guesses = guesses(&fixture, &defaults, "");
-    let is_overlay = |guess: &&Value| guess.to_string().contains("merge");
+    let would_render = |guess: &&Value| {
+        !guess["config"]["merge"]["wait"].is_null()
+            || !guess["configMap"]["merge"]["data"].is_null()
+    };
     assert_eq!(
-        guesses.iter().find(is_overlay),
+        guesses.iter().find(would_render),
         Some(&yaml("config: {merge: {wait: 45s}}"))
     );
 }

@@ -73,6 +73,11 @@ impl Difference {
         self.is_addition() && self.path.0.last().is_some_and(Step::is_positional)
     }
 
+    /// Whether it removes an item from a list without keys.
+    pub fn is_removed_item(&self) -> bool {
+        self.live.is_none() && self.path.0.last().is_some_and(Step::is_positional)
+    }
+
     pub fn is_reordering(&self) -> bool {
         matches!(self.kind, DifferenceKind::Reordered(_))
     }

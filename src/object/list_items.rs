@@ -22,6 +22,10 @@ fn name_of(item: &Value) -> Option<(&'static str, &str)> {
     fields.find_map(|field| Some((*field, item.get(field)?.as_str()?)))
 }
 
+pub fn is_flag(word: &Value) -> bool {
+    word.as_str().is_some_and(|word| word.starts_with('-'))
+}
+
 /// Whether the two are versions of one item, as `--level=1` and `--level=2` are.
 pub fn are_namesakes(a: &Value, b: &Value) -> bool {
     match (a, b) {
@@ -70,12 +74,11 @@ pub fn fits_beside(
     index: usize,
     is_command_line: bool,
 ) -> bool {
-    let is_flag = |word: &&Value| word.as_str().is_some_and(|word| word.starts_with('-'));
     let mut item = live.get(index);
     if is_command_line {
         let before = index.checked_sub(1).and_then(|before| live.get(before));
         let before = before.filter(|word| !plain_text(word).contains('='));
-        item = item.filter(is_flag).or(before.filter(is_flag));
+        item = item.into_iter().chain(before).find(|word| is_flag(word));
     }
     item.is_some_and(|item| !declared.iter().any(|other| are_namesakes(item, other)))
 }

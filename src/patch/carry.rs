@@ -19,7 +19,8 @@ pub struct Carried {
     /// Tells one item that is gone from another.
     desired: Option<Value>,
     is_reordering: bool,
-    is_added_item: bool,
+    /// It adds an item to a list without keys, or removes one.
+    is_whole_item: bool,
     is_left_out: bool,
 }
 
@@ -33,7 +34,7 @@ impl Carried {
             steps: difference.path.0.iter().map(step).collect(),
             desired: difference.desired.clone(),
             is_reordering: difference.is_reordering(),
-            is_added_item: difference.is_added_item(),
+            is_whole_item: difference.is_added_item() || difference.is_removed_item(),
             is_left_out: false,
         }
     }
@@ -68,6 +69,13 @@ impl Carried {
 
     /// `other` has the live object as its declared side, and the new declaration as its live side.
     fn is_undone_by(&self, other: &Difference) -> bool {
+        self.leads_to(other, self.steps.len())
+            && self.is_reordering
+                == (other.is_reordering() && other.path.0.len() == self.steps.len())
+    }
+
+    /// Whether the two paths are the same for `depth` steps.
+    fn leads_to(&self, other: &Difference, depth: usize) -> bool {
         let is_same = |(ours, theirs): (&Value, &Step)| match theirs {
             Step::Field(name) => ours == name,
             Step::Item(item) if ours.is_null() => {
@@ -75,37 +83,48 @@ impl Carried {
             }
             Step::Item(item) => *ours == Value::from(item.declared),
         };
-        other.path.0.len() >= self.steps.len()
-            && self.steps.iter().zip(&other.path.0).all(is_same)
-            && self.is_reordering
-                == (other.is_reordering() && other.path.0.len() == self.steps.len())
+        other.path.0.len() >= depth && self.steps[..depth].iter().zip(&other.path.0).all(is_same)
     }
 
-    /// For an added item that `other` takes for one of the chart's, which it must not replace: the
-    /// list of the `declared` object with both, and a JSON pointer to that list.
-    fn beside(
+    /// For an item of a list without keys, which a comparison may take for one of the chart's: a JSON
+    /// pointer to the list in the `declared` object, and that list with the item put in or taken
+    /// out. `differences` lead from `live` to `declared`.
+    fn edited_list(
         &self,
-        other: &Difference,
+        differences: &[Difference],
         live: &Value,
         declared: &Value,
     ) -> Option<(String, Vec<Value>)> {
-        let (Step::Item(item), list) = other.path.0.get(..self.steps.len())?.split_last()? else {
-            return None;
-        };
-        let (index, partner) = item.declared.zip(item.live)?;
+        let (index, depth) = (self.steps.last()?.as_u64(), self.steps.len() - 1);
+        let other = differences.iter().find(|other| match index {
+            Some(_) => self.is_undone_by(other),
+            None => self.leads_to(other, depth),
+        })?;
+        let list = &other.path.0[..depth];
         let live = items(
             list.iter()
                 .fold(live, |parent, step| step.in_declared(parent)),
         );
         let pointer = Path(list.to_vec()).pointer();
-        let mut both = items(declared.pointer(&pointer)?).to_vec();
-        // It stays behind the item that it follows now, since order may matter.
-        let place = index.checked_sub(1).map_or(Some(0), |before| {
-            let behind = (1..=both.len()).filter(|at| are_namesakes(&both[at - 1], &live[before]));
-            behind.min_by_key(|at| at.abs_diff(partner))
-        });
-        both.insert(place.unwrap_or(partner), live[index].clone());
-        Some((pointer, both))
+        let mut edited = items(declared.pointer(&pointer)?).to_vec();
+        if let Some(removed) = &self.desired {
+            let mut places = (0..edited.len()).filter(|at| edited[*at] == *removed);
+            let (Some(at), None, false) = (places.next(), places.next(), live.contains(removed))
+            else {
+                return None;
+            };
+            edited.remove(at);
+        } else if let Step::Item(item) = &other.path.0[depth] {
+            let (index, partner) = item.declared.zip(item.live)?;
+            // It stays behind the item that it follows now, since order may matter.
+            let place = index.checked_sub(1).map_or(Some(0), |before| {
+                let behind =
+                    (1..=edited.len()).filter(|at| are_namesakes(&edited[at - 1], &live[before]));
+                behind.min_by_key(|at| at.abs_diff(partner))
+            });
+            edited.insert(place.unwrap_or(partner), live[index].clone());
+        }
+        Some((pointer, edited))
     }
 
     fn has_key(&self, key: &[(String, String)]) -> bool {
@@ -132,23 +151,18 @@ fn with_live_values(id: &Identity, rendered: &Value, live: &Value, carried: &[&C
     let root = builtin::type_of(&id.api_version, &id.kind);
     // With the sides swapped, reverting moves the declaration towards the live object.
     let mut differences = compare(live, &declared.body, root, Additions::All);
-    let mut carried = carried.to_vec();
-    while let Some((position, (pointer, both))) =
-        carried.iter().enumerate().find_map(|(position, ours)| {
-            let mut undoing = differences
-                .iter()
-                .filter(|other| ours.is_added_item && ours.is_undone_by(other));
-            Some((
-                position,
-                undoing.find_map(|other| ours.beside(other, live, &declared.body))?,
-            ))
-        })
-    {
-        if let Some(list) = declared.body.pointer_mut(&pointer) {
-            *list = both.into();
+    let (whole_items, mut carried): (Vec<&Carried>, Vec<_>) =
+        carried.iter().partition(|ours| ours.is_whole_item);
+    for ours in whole_items {
+        let edited = ours.edited_list(&differences, live, &declared.body);
+        match edited.and_then(|(pointer, list)| Some((declared.body.pointer_mut(&pointer)?, list)))
+        {
+            Some((place, list)) => {
+                *place = list.into();
+                differences = compare(live, &declared.body, root, Additions::All);
+            }
+            None => carried.push(ours),
         }
-        carried.remove(position);
-        differences = compare(live, &declared.body, root, Additions::All);
     }
     let undoing = differences
         .iter()

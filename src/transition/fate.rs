@@ -185,7 +185,9 @@ impl Field {
         };
         let is_unchanged =
             at_same_depth().any(|new| new.desired == field.desired && new.live == field.live);
-        if from_new.is_empty() {
+        if let Some(in_chart) = versions.place_of_removed_item(field) {
+            in_chart
+        } else if from_new.is_empty() {
             InChart::Agrees
         } else if !self.is_drift() && versions.mistakes_item(field, from_new) {
             InChart::Gone
@@ -218,18 +220,6 @@ impl Field {
             });
             InChart::Changed(declared.filter(|value| !value.is_null()))
         }
-    }
-
-    /// Whether a `write` that overlaps the field ends it. All the items that a list without keys
-    /// lacks overlap: the one that somebody removed, and those that the chart adds.
-    pub(super) fn is_reached_by(&self, write: &Difference) -> bool {
-        let field = &self.difference;
-        let is_removed_item =
-            field.live.is_none() && field.path.0.last().is_some_and(Step::is_positional);
-        !is_removed_item
-            || self.in_chart != InChart::Unchanged
-            || write.path.0.len() != field.path.0.len()
-            || write.desired == field.desired
     }
 
     /// Whether it keeps its live value although the chart changes it.

@@ -15,4 +15,6 @@ pub use self::object::{Settings, Target, Transition};
 pub use self::request::{ApplyMethod, Request};
 
 #[cfg(test)]
+mod list_tests;
+#[cfg(test)]
 mod tests;

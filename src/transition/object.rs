@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fate::{Carrying, Field, FieldStatus, InChart, Keeping};
 use super::overlaps::Overlaps;
-use super::positions::Versions;
+use super::positions::{Versions, is_undone};
 use super::request::{ApplyMethod, Request};
 use crate::compare::{Additions, Difference, compare};
 use crate::model::{Comparison, DesiredObject, Fate, ObjectResult, ObjectStatus};
@@ -311,10 +311,17 @@ impl Transition {
                 .fields
                 .iter()
                 .map(|field| {
-                    overlaps
-                        .of(&field.difference)
-                        .iter()
-                        .any(|write| field.is_reached_by(write))
+                    let is_overlapped = !overlaps.of(&field.difference).is_empty();
+                    if field.in_chart == InChart::Unchanged {
+                        is_undone(
+                            &field.difference,
+                            is_overlapped,
+                            [&sent, &live.body],
+                            &writes,
+                        )
+                    } else {
+                        is_overlapped
+                    }
                 })
                 .collect();
             let mut carries_more = false;

@@ -5,9 +5,10 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
+use super::fate::InChart;
 use crate::compare::{Additions, COMMAND_LINES, Difference, DifferenceKind, compare};
 use crate::object::items;
-use crate::object::list_items::{fits_beside, has_other_subject};
+use crate::object::list_items::{are_namesakes, fits_beside, has_other_subject, is_flag};
 use crate::object::path::{Item, Path, Step};
 use crate::object::schema::Type;
 
@@ -47,13 +48,11 @@ impl<'a> Versions<'a> {
         let mut depths = (1..steps.len()).filter(|depth| steps[depth - 1].is_positional());
         depths.any(|depth| {
             let item = &steps[..depth];
-            let to_new = self
-                .to_new
-                .get_or_init(|| compare(self.live, self.new, self.root, Additions::All));
             let forwards = from_new
                 .iter()
                 .filter_map(|other| partner(item, LIVE, other, [LIVE, DECLARED]));
-            let backwards = to_new
+            let backwards = self
+                .to_new()
                 .iter()
                 .filter_map(|other| partner(item, LIVE, other, [DECLARED, LIVE]));
             forwards
@@ -85,6 +84,52 @@ impl<'a> Versions<'a> {
         old == new || (!is_another && changed.any(|paired| paired == place))
     }
 
+    /// What the new manifest says about the item that the `edit` removes. `None` if it removes none,
+    /// or one that cannot be told from others, or if the list is gone or is as it is live.
+    pub fn place_of_removed_item(&self, edit: &Difference) -> Option<InChart> {
+        if !is_sole_removal(edit, self.live) {
+            return None;
+        }
+        let ((Step::Item(item), list), removed) =
+            (edit.path.0.split_last()?, edit.desired.as_ref()?)
+        else {
+            return None;
+        };
+        let mut to_new = self.to_new().iter();
+        let place = to_new.find_map(|other| partner(list, LIVE, other, [DECLARED, LIVE]))?;
+        let new = items(self.new.pointer(&place)?);
+        let old = items(
+            list.iter()
+                .fold(self.old, |parent, step| step.in_declared(parent)),
+        );
+        let mut places = (0..new.len()).filter(|at| new[*at] == *removed);
+        Some(match (places.next(), places.next()) {
+            _ if self.mistakes_item(edit, &[]) => InChart::Gone,
+            (Some(at), None) => {
+                // Without its flag, the chart's new value would be a stray word.
+                let value = new
+                    .get(at + 1)
+                    .filter(|word| is_command_line(list) && !is_flag(word));
+                if value.is_some() && value != old.get(item.index() + 1) {
+                    InChart::Gone
+                } else {
+                    InChart::Unchanged
+                }
+            }
+            (Some(_), Some(_)) => InChart::Gone,
+            (None, _) => {
+                let mut added = new.iter().filter(|other| !old.contains(other));
+                let successor = added.find(|other| are_namesakes(other, removed));
+                successor.map_or(InChart::Agrees, |item| InChart::Changed(Some(item.clone())))
+            }
+        })
+    }
+
+    fn to_new(&self) -> &[Difference] {
+        self.to_new
+            .get_or_init(|| compare(self.live, self.new, self.root, Additions::All))
+    }
+
     /// Whether the `edit` adds an item of which the new manifest has no version.
     pub fn is_item_of_its_own(&self, edit: &Difference, from_new: &[&Difference]) -> bool {
         let (Some((Step::Item(item), list)), true) =
@@ -104,11 +149,7 @@ impl<'a> Versions<'a> {
         let live = list
             .iter()
             .fold(self.live, |parent, step| step.in_live(parent));
-        let is_command_line = list
-            .last()
-            .and_then(Step::field)
-            .is_some_and(|name| COMMAND_LINES.contains(&name));
-        fits_beside(items(declared), items(live), index, is_command_line)
+        fits_beside(items(declared), items(live), index, is_command_line(list))
     }
 
     /// Whether the path leads through a list without keys whose items the chart moves. An item of such
@@ -129,6 +170,55 @@ impl<'a> Versions<'a> {
                 _ => true,
             }
         })
+    }
+}
+
+fn is_command_line(list: &[Step]) -> bool {
+    list.last()
+        .and_then(Step::field)
+        .is_some_and(|name| COMMAND_LINES.contains(&name))
+}
+
+/// Whether the `edit` removes an item of which the `live` list has no copy left.
+fn is_sole_removal(edit: &Difference, live: &Value) -> bool {
+    let (Some((_, list)), Some(removed)) = (edit.path.0.split_last(), &edit.desired) else {
+        return false;
+    };
+    edit.is_removed_item()
+        && !items(list.iter().fold(live, |parent, step| step.in_live(parent))).contains(removed)
+}
+
+/// Whether the `writes` towards the object that is `sent` undo the `edit`. That one of them overlaps
+/// it says so of a field, but little of a whole item, which may be paired with any other.
+pub fn is_undone(
+    edit: &Difference,
+    is_overlapped: bool,
+    [sent, live]: [&Value; 2],
+    writes: &[Difference],
+) -> bool {
+    let is_removal = is_sole_removal(edit, live);
+    let (Some((_, list)), true) = (edit.path.0.split_last(), is_removal || edit.is_added_item())
+    else {
+        return is_overlapped;
+    };
+    let mut places = writes
+        .iter()
+        .filter_map(|write| partner(list, LIVE, write, [LIVE, DECLARED]));
+    let Some(sent) = places.next().and_then(|place| sent.pointer(&place)) else {
+        return is_overlapped;
+    };
+    let live = list.iter().fold(live, |parent, step| step.in_live(parent));
+    let item = edit.live.as_ref().or(edit.desired.as_ref());
+    let [in_sent, in_live] = [sent, live].map(|list| {
+        items(list)
+            .iter()
+            .filter(|other| Some(*other) == item)
+            .count()
+    });
+    if is_removal {
+        in_sent > 0
+    } else {
+        is_overlapped && in_sent < in_live
     }
 }
 

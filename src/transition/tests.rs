@@ -1,22 +1,22 @@
 use serde_json::{Value, json};
 
 use super::ApplyMethod::{ClientSide, Replace, ServerSide};
-use super::{Carrying, InChart, Keeping, Request};
+use super::{Carrying, Keeping, Request};
 use crate::model::Fate;
 use crate::testing::transition::Case;
 use crate::testing::{Fixture, edited, object, with_pod, yaml};
 
-const PERSON: &str = "kubectl-edit";
+pub(super) const PERSON: &str = "kubectl-edit";
 const HOT_IMAGE: &str = "pod/containers/0/image: hot";
 const NEW_IMAGE: &str = "pod/containers/0/image: two";
 
-fn web() -> Fixture {
+pub(super) fn web() -> Fixture {
     Fixture::installed(&with_pod(
         "{containers: [{name: web, image: one, workingDir: /a}]}",
     ))
 }
 
-fn fate(case: &Case) -> Fate {
+pub(super) fn fate(case: &Case) -> Fate {
     let transition = case.transition();
     assert_eq!(transition.fields.len(), 1, "{:?}", transition.fields);
     transition.fields[0].fate.clone()
@@ -149,142 +149,6 @@ fn only_drift_that_helm_would_leave_is_repaired_ahead_of_it() {
     };
     assert!(!needs_repair(NEW_IMAGE));
     assert!(needs_repair("pod/containers/-: {name: debug, image: sh}"));
-}
-
-#[test]
-fn a_value_cannot_be_kept_by_its_position_if_the_chart_moves_the_items() {
-    let held = Fixture::installed(&with_pod("{containers: [{name: web, args: [a, b, c]}]}"))
-        .edit(PERSON, "pod/containers/0/args/1: hot");
-    for (args, is_shifted) in [
-        ("[a, b, c]", false),
-        ("[a, b, d]", false),
-        ("[z, a, b, c]", true),
-        ("[z, a, b]", true),
-        ("[a, b]", true),
-    ] {
-        let case = Case::held(&held).chart(&format!("pod/containers/0/args: {args}"));
-        let transition = case.keeping(Keeping::Always).transition();
-        assert_eq!(
-            transition.fields[0].in_chart == InChart::Gone,
-            is_shifted,
-            "{args}"
-        );
-    }
-}
-
-#[test]
-fn an_added_item_stays_beside_those_that_the_chart_adds() {
-    // `None` if the added item has no place.
-    for (list, old, live, new, expected) in [
-        ("args", "[-a]", "[-a, -h]", "[-a, -c]", Some("[-a, -h, -c]")),
-        ("args", "[-a]", "[-a, -h]", "[-c, -a]", Some("[-c, -a, -h]")),
-        (
-            "args",
-            "[-a]",
-            "[-a, -v, x]",
-            "[-a, -c]",
-            Some("[-a, -v, x, -c]"),
-        ),
-        (
-            "args",
-            "[-a]",
-            "[-a, -h]",
-            "[-a, -c, x]",
-            Some("[-a, -h, -c, x]"),
-        ),
-        ("args", "[-a]", "[-a, -v=3]", "[-a, -v=2]", None),
-        ("args", "[-a]", "[-a, -v, x]", "[-a, -v, z]", None),
-        ("args", "[run]", "[run, fast]", "[run, slow]", None),
-        (
-            "envFrom",
-            "[]",
-            "[{prefix: h}]",
-            "[{prefix: c}]",
-            Some("[{prefix: h}, {prefix: c}]"),
-        ),
-        (
-            "envFrom",
-            "[{prefix: a}]",
-            "[{prefix: a}, {prefix: h}]",
-            "[{prefix: c}, {prefix: a}]",
-            Some("[{prefix: c}, {prefix: a}, {prefix: h}]"),
-        ),
-    ] {
-        let with = |items: &str| format!("pod/containers/0/{list}: {items}");
-        let accepted = Fixture::installed(&edited(&web().declared.body, &with(old)))
-            .edit(PERSON, &with(live))
-            .ignoring("spec.template");
-        for method in [ClientSide, ServerSide, Replace] {
-            let transition = Case::of(&accepted)
-                .chart(&with(new))
-                .method(method)
-                .transition();
-            let is_kept = transition.fields.iter().all(|field| field.fate.stays());
-            let after = &transition.after.unwrap()["spec"]["template"]["spec"]["containers"][0];
-            assert_eq!(
-                (is_kept, &after[list]),
-                (expected.is_some(), &yaml(expected.unwrap_or(new))),
-                "{live} under {new} and {method:?}"
-            );
-        }
-    }
-}
-
-#[test]
-fn an_edit_within_an_item_is_never_carried_into_another() {
-    let rules = |rules: &[(&str, &str)]| {
-        let rule = |(resource, verbs): &(&str, &str)| json!({"apiGroups": [""], "resources": [resource], "verbs": yaml(verbs)});
-        Value::from_iter(rules.iter().map(rule))
-    };
-    let (pods, hot) = (("pods", "[get]"), ("pods", "[get, delete]"));
-    let (events, nodes) = (("events", "[create]"), ("nodes", "[list]"));
-    let alike = ("events", "[get, delete]");
-    let role = object(
-        "rbac.authorization.k8s.io/v1/Role",
-        &format!("rules: {}", rules(&[pods, nodes])),
-    );
-    let accepted = Fixture::installed(&role)
-        .edit(PERSON, &format!("/rules: {}", rules(&[hot, nodes])))
-        .ignoring("rules");
-    for (new, must_stay) in [
-        (vec![events, pods, nodes], true),
-        (vec![pods, events, nodes], true),
-        (vec![pods], true),
-        (vec![events, pods], false),
-        (vec![alike, pods, nodes], false),
-        (vec![nodes, pods], false),
-        (vec![events, nodes, events], false),
-    ] {
-        let transition = Case::of(&accepted)
-            .chart(&format!("/rules: {}", rules(&new)))
-            .transition();
-        let stays = transition.fields[0].fate == Fate::Kept;
-        let expected: Vec<_> = new
-            .iter()
-            .map(|rule| if stays && *rule == pods { hot } else { *rule })
-            .collect();
-        assert_eq!(
-            transition.after.unwrap()["rules"],
-            rules(&expected),
-            "{new:?}"
-        );
-        assert!(stays || !must_stay, "{new:?}");
-    }
-}
-
-#[test]
-fn a_removed_item_stays_out_of_a_list_that_the_chart_adds_to() {
-    let with = |words: &str| format!("pod/containers/0/args: {words}");
-    let accepted = Fixture::installed(&edited(&web().declared.body, &with("[-a, -b, -d]")))
-        .edit(PERSON, &with("[-a, -d]"))
-        .ignoring("spec.template");
-    let case = Case::of(&accepted).chart(&with("[-a, -c, -b, -d]"));
-    assert_eq!(fate(&case), Fate::Kept);
-    let after = case.transition().after.unwrap();
-    assert_eq!(
-        after["spec"]["template"]["spec"]["containers"][0]["args"],
-        yaml("[-a, -c, -d]")
-    );
 }
 
 #[test]
