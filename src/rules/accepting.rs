@@ -74,9 +74,9 @@ impl AcceptedEdit {
                 .count()
                 == 1
             {
-                let mut list = with_names(&difference.path, declared);
-                list.0.pop();
-                self.path = format!("{list}[*]");
+                let mut named = with_names(&difference.path, declared);
+                named.0.pop();
+                self.path = format!("{named}[*]");
             }
             self.declared = Some(desired.clone());
         } else if self.value.is_some() && parents.iter().any(Step::is_positional) {

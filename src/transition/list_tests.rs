@@ -92,7 +92,7 @@ fn an_added_item_stays_beside_those_that_the_chart_adds() {
 fn an_edit_within_an_item_is_never_carried_into_another() {
     let rules = |rules: &[(&str, &str)]| {
         let rule = |(resource, verbs): &(&str, &str)| json!({"apiGroups": [""], "resources": [resource], "verbs": yaml(verbs)});
-        Value::from_iter(rules.iter().map(rule))
+        rules.iter().map(rule).collect::<Value>()
     };
     let (pods, hot) = (("pods", "[get]"), ("pods", "[get, delete]"));
     let (events, nodes) = (("events", "[create]"), ("nodes", "[list]"));
@@ -170,7 +170,7 @@ fn each_edit_stays_with_its_item_or_goes(base: &Value, place: &str, item: fn(Ent
     let with = |list: &[Entry]| {
         format!(
             "{place}: {}",
-            Value::from_iter(list.iter().copied().map(item))
+            list.iter().copied().map(item).collect::<Value>()
         )
     };
     let installed = edited(base, &with(&[('a', "old"), ('b', "old"), ('c', "old")]));

@@ -2,7 +2,7 @@
 
 use super::post_render::Instructions;
 use super::{afterwards, description};
-use crate::check::{self, Detail, Revision};
+use crate::check::{self, Detail, Revision, Session};
 use crate::helm::{CARRYING, RevisionMeta};
 use crate::model::Error;
 use crate::object::secrets::SecretFinder;
@@ -81,21 +81,8 @@ pub async fn run(
     if carries {
         finish_carrying(upgrade, observed).await;
     }
-    let mut unfinished = Ok(());
-    for transition in transitions {
-        let mut writing = afterwards::restore(session, transition).await;
-        if has_deleted_left_out {
-            writing = writing.and(afterwards::restore_left_out(session, transition).await);
-        }
-        if outcome.is_ok() {
-            writing = writing.and(afterwards::overwrite(session, transition).await);
-        }
-        let id = &transition.id;
-        let explain = |error: Error| {
-            error.context(format_args!("the excused values of {id} cannot be written"))
-        };
-        unfinished = unfinished.and(writing.map_err(explain));
-    }
+    let unfinished =
+        write_after_helm(session, transitions, outcome.is_ok(), has_deleted_left_out).await;
     if unfinished.is_ok() {
         Unrestored::remove(upgrade);
     }
@@ -122,6 +109,31 @@ pub async fn run(
     newest?
         .filter(RevisionMeta::is_deployed)
         .ok_or_else(check::release_changed)
+}
+
+/// Goes on after a write that fails, and returns the first such error.
+async fn write_after_helm(
+    session: &Session<'_>,
+    transitions: &[Transition],
+    has_succeeded: bool,
+    has_deleted_left_out: bool,
+) -> Result<(), Error> {
+    let mut unfinished = Ok(());
+    for transition in transitions {
+        let mut writing = afterwards::restore(session, transition).await;
+        if has_deleted_left_out {
+            writing = writing.and(afterwards::restore_left_out(session, transition).await);
+        }
+        if has_succeeded {
+            writing = writing.and(afterwards::overwrite(session, transition).await);
+        }
+        let id = &transition.id;
+        let explain = |error: Error| {
+            error.context(format_args!("the excused values of {id} cannot be written"))
+        };
+        unfinished = unfinished.and(writing.map_err(explain));
+    }
+    unfinished
 }
 
 async fn finish_carrying(upgrade: &mut Upgrade<'_>, observed: &Observed) {
