@@ -20,7 +20,7 @@ fn login(declared: &str, edits: &[&str]) -> Fixture {
 
 fn accept(journal: &mut Journal, fixture: &Fixture) {
     let difference = fixture.verdict().drift.remove(0).difference;
-    let edit = AcceptedEdit::new(&difference, &fixture.declared.body, false);
+    let edit = AcceptedEdit::new(&difference, difference.path.clone(), false);
     let edit = HashedEdit::new(&edit, Some(&difference), &journal.key).unwrap();
     let entry = Entry::new(&fixture.declared.id, Subject::Edit(edit), 1);
     journal.accept(vec![entry]);

@@ -26,6 +26,17 @@ pub fn is_flag(word: &Value) -> bool {
     word.as_str().is_some_and(|word| word.starts_with('-'))
 }
 
+/// Whether the word is a flag whose value may be the next word.
+fn is_bare_flag(word: &Value) -> bool {
+    is_flag(word) && !plain_text(word).contains('=')
+}
+
+/// The index of the flag, if the word at `index` is a part of a `--flag value`.
+pub fn flag_of_pair(words: &[Value], index: usize) -> Option<usize> {
+    let begins_pair = |at: &usize| matches!(words.get(*at..at + 2), Some([flag, value]) if is_bare_flag(flag) && !is_flag(value));
+    (index.saturating_sub(1)..=index).find(begins_pair)
+}
+
 /// Whether the two are versions of one item, as `--level=1` and `--level=2` are.
 pub fn are_namesakes(a: &Value, b: &Value) -> bool {
     match (a, b) {
@@ -34,15 +45,18 @@ pub fn are_namesakes(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// Whether an item is about something else after a change: it has another name, or it is a rule of
-/// a Role for other resources.
-pub fn has_other_subject(old: &Value, new: &Value) -> bool {
-    name_of(old) != name_of(new) || items(&old["resources"]) != items(&new["resources"])
+/// Whether the two are surely about different things: they have other names, or are rules of a Role
+/// for other resources.
+pub fn have_other_subjects(a: &Value, b: &Value) -> bool {
+    let names = name_of(a).zip(name_of(b));
+    (a.is_string() && !are_namesakes(a, b))
+        || names.is_some_and(|(a, b)| a != b)
+        || items(&a["resources"]) != items(&b["resources"])
 }
 
 /// The `path` with `[host=a.example.com]` in place of `[0]`, for each item that it leads through and
-/// whose name no other in its `declared` list has.
-pub fn with_names(path: &Path, mut declared: &Value) -> Path {
+/// whose name no other in its `declared` list has. A name that `is_secret` is never written down.
+pub fn with_names(path: &Path, mut declared: &Value, is_secret: &dyn Fn(&str) -> bool) -> Path {
     let mut named = path.clone();
     for step in named
         .0
@@ -54,6 +68,7 @@ pub fn with_names(path: &Path, mut declared: &Value) -> Path {
         declared = step.in_declared(declared);
         if let (Step::Item(Item { key, .. }), Some((field, name))) = (step, name_of(declared))
             && key.is_empty()
+            && !is_secret(name)
             && siblings
                 .iter()
                 .filter(|item| plain_text(&item[field]) == name)
@@ -64,21 +79,4 @@ pub fn with_names(path: &Path, mut declared: &Value) -> Path {
         }
     }
     named
-}
-
-/// Whether the item at `index` of the `live` list is none of the `declared` ones, and can stand
-/// beside them. A word of a command line cannot without its flag.
-pub fn fits_beside(
-    declared: &[Value],
-    live: &[Value],
-    index: usize,
-    is_command_line: bool,
-) -> bool {
-    let mut item = live.get(index);
-    if is_command_line {
-        let before = index.checked_sub(1).and_then(|before| live.get(before));
-        let before = before.filter(|word| !plain_text(word).contains('='));
-        item = item.into_iter().chain(before).find(|word| is_flag(word));
-    }
-    item.is_some_and(|item| !declared.iter().any(|other| are_namesakes(item, other)))
 }

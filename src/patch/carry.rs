@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::revert::revert;
 use crate::compare::{Additions, Difference, compare};
-use crate::object::list_items::are_namesakes;
+use crate::object::list_items::{are_namesakes, flag_of_pair, is_flag};
 use crate::object::path::{Path, Step};
 use crate::object::schema::builtin;
 use crate::object::{Declared, Identity, as_map, child_map, items, plain_text};
@@ -95,35 +95,37 @@ impl Carried {
         live: &Value,
         declared: &Value,
     ) -> Option<(String, Vec<Value>)> {
-        let (index, depth) = (self.steps.last()?.as_u64(), self.steps.len() - 1);
-        let other = differences.iter().find(|other| match index {
-            Some(_) => self.is_undone_by(other),
-            None => self.leads_to(other, depth),
-        })?;
+        let depth = self.steps.len() - 1;
+        let undoing = differences.iter().find(|other| self.is_undone_by(other));
+        let other = match (&self.desired, undoing) {
+            (Some(_), None) => differences
+                .iter()
+                .find(|other| self.leads_to(other, depth))?,
+            (None, Some(other)) => other,
+            _ => return None,
+        };
         let list = &other.path.0[..depth];
         let live = items(
             list.iter()
                 .fold(live, |parent, step| step.in_declared(parent)),
         );
         let pointer = Path(list.to_vec()).pointer();
-        let mut edited = items(declared.pointer(&pointer)?).to_vec();
-        if let Some(removed) = &self.desired {
-            let mut places = (0..edited.len()).filter(|at| edited[*at] == *removed);
+        let declared = items(declared.pointer(&pointer)?);
+        let edited = if let Some(removed) = &self.desired {
+            let mut places = (0..declared.len()).filter(|at| declared[*at] == *removed);
             let (Some(at), None, false) = (places.next(), places.next(), live.contains(removed))
             else {
                 return None;
             };
-            edited.remove(at);
-        } else if let Step::Item(item) = &other.path.0[depth] {
+            [&declared[..at], &declared[at + 1..]].concat()
+        } else {
+            let Step::Item(item) = other.path.0.get(depth)? else {
+                return None;
+            };
             let (index, partner) = item.declared.zip(item.live)?;
-            // It stays behind the item that it follows now, since order may matter.
-            let place = index.checked_sub(1).map_or(Some(0), |before| {
-                let behind =
-                    (1..=edited.len()).filter(|at| are_namesakes(&edited[at - 1], &live[before]));
-                behind.min_by_key(|at| at.abs_diff(partner))
-            });
-            edited.insert(place.unwrap_or(partner), live[index].clone());
-        }
+            let at = place_for(live, index, declared, partner);
+            [&declared[..at], &live[index..=index], &declared[at..]].concat()
+        };
         Some((pointer, edited))
     }
 
@@ -132,6 +134,19 @@ impl Carried {
         key.first()
             .is_some_and(|(name, value)| plain_text(&item[name]) == *value)
     }
+}
+
+/// Where the `live` item at `index` goes among the `declared` ones: behind the item that it follows
+/// now, since order may matter, or else before its `partner`. A flag never parts another from its value.
+fn place_for(live: &[Value], index: usize, declared: &[Value], partner: usize) -> usize {
+    let place = index.checked_sub(1).map_or(Some(0), |before| {
+        let behind =
+            (1..=declared.len()).filter(|at| are_namesakes(&declared[at - 1], &live[before]));
+        behind.min_by_key(|at| at.abs_diff(partner))
+    });
+    let place = place.unwrap_or(partner);
+    let is_within_pair = flag_of_pair(declared, place).is_some_and(|flag| flag < place);
+    place + usize::from(is_within_pair && is_flag(&live[index]))
 }
 
 /// The `rendered` object with the values that `live` has at the `carried` places, or without the

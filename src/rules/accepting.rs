@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use super::expiry::Expiry;
 use super::fields::{Only, lasting_path};
 use crate::compare::Difference;
-use crate::object::list_items::with_names;
-use crate::object::path::Step;
+use crate::object::path::{Path, Step};
 use crate::object::{Identity, items};
 
 /// What is accepted of an object.
@@ -22,6 +21,7 @@ pub enum Accepted {
 /// The conditions that tell one edit from later ones. Each means what its key does in a rule.
 #[derive(Clone, Debug)]
 pub struct AcceptedEdit {
+    named: Path,
     pub path: String,
     pub only: Option<Only>,
     pub declared: Option<Value>,
@@ -44,10 +44,13 @@ pub struct Write {
 pub struct NewRule(pub(super) Vec<(&'static str, Value)>);
 
 impl AcceptedEdit {
-    /// Goes by the path and the live value. `declared` is the whole object.
-    pub fn new(difference: &Difference, declared: &Value, takes_any_value: bool) -> Self {
-        let (path, only) = lasting_path(&with_names(&difference.path, declared));
+    /// Goes by the `named` path, which is the difference's own or one [with names], and the live value.
+    ///
+    /// [with names]: crate::object::list_items::with_names
+    pub fn new(difference: &Difference, named: Path, takes_any_value: bool) -> Self {
+        let (path, only) = lasting_path(&named);
         Self {
+            named,
             path,
             only,
             declared: None,
@@ -74,9 +77,7 @@ impl AcceptedEdit {
                 .count()
                 == 1
             {
-                let mut named = with_names(&difference.path, declared);
-                named.0.pop();
-                self.path = format!("{named}[*]");
+                self.path = format!("{}[*]", Path(self.named.0[..parents.len()].to_vec()));
             }
             self.declared = Some(desired.clone());
         } else if self.value.is_some() && parents.iter().any(Step::is_positional) {

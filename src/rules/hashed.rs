@@ -166,7 +166,7 @@ impl HashedEdit {
         else {
             return false;
         };
-        let mut edit = AcceptedEdit::new(difference, declared, false);
+        let mut edit = AcceptedEdit::new(difference, difference.path.clone(), false);
         edit.pin_declared(difference, declared);
         let path = edit.path.parse().map(|path| self.path = Parsed(path));
         path.is_ok()

@@ -31,8 +31,8 @@ fn a_value_cannot_be_kept_by_its_position_if_the_chart_moves_the_items() {
 }
 
 #[test]
-fn an_added_item_stays_beside_those_that_the_chart_adds() {
-    // `None` if the added item has no place.
+fn an_added_or_removed_item_outlasts_those_that_the_chart_adds() {
+    // `None` if the edit has no place.
     for (list, old, live, new, expected) in [
         ("args", "[-a]", "[-a, -h]", "[-a, -c]", Some("[-a, -h, -c]")),
         ("args", "[-a]", "[-a, -h]", "[-c, -a]", Some("[-c, -a, -h]")),
@@ -50,6 +50,31 @@ fn an_added_item_stays_beside_those_that_the_chart_adds() {
             "[-a, -c, x]",
             Some("[-a, -h, -c, x]"),
         ),
+        (
+            "args",
+            "[run, -a]",
+            "[run, -a, -h]",
+            "[run, -c, x]",
+            Some("[run, -c, x, -h]"),
+        ),
+        (
+            "args",
+            "[-e=a]",
+            "[-e=a, -e=b]",
+            "[-e=a, -c]",
+            Some("[-e=a, -e=b, -c]"),
+        ),
+        ("args", "[-a]", "[-a, -w, x]", "[-a, -r, x]", None),
+        (
+            "args",
+            "[run, -a, x]",
+            "[run]",
+            "[run, -a, x, -c]",
+            Some("[run, -c]"),
+        ),
+        ("args", "[run, -a, x]", "[run]", "[run, -a, x, -c, x]", None),
+        ("args", "[run, -a, x]", "[run]", "[run, -a, z]", None),
+        ("args", "[run, -a, x]", "[run]", "[run, -c, x]", None),
         ("args", "[-a]", "[-a, -v=3]", "[-a, -v=2]", None),
         ("args", "[-a]", "[-a, -v, x]", "[-a, -v, z]", None),
         ("args", "[run]", "[run, fast]", "[run, slow]", None),
@@ -143,6 +168,39 @@ fn a_removed_item_stays_out_of_a_list_that_the_chart_adds_to() {
         after["spec"]["template"]["spec"]["containers"][0]["args"],
         yaml("[-a, -c, -d]")
     );
+}
+
+#[test]
+fn a_held_removal_is_not_taken_for_agreed_when_the_chart_changes_that_item() {
+    let rules = |verbs: &str| {
+        format!(
+            "rules: [{{resources: [pods], verbs: [get]}}, {{resources: [secrets], verbs: {verbs}}}]"
+        )
+    };
+    let role = object("rbac.authorization.k8s.io/v1/Role", &rules("[get]"));
+    let held =
+        Fixture::installed(&role).edit(PERSON, "/rules: [{resources: [pods], verbs: [get]}]");
+    let case = Case::held(&held).chart(&format!("/{}", rules("[get, list]")));
+    assert!(case.transition().is_against_hold());
+}
+
+#[test]
+fn a_weight_stays_when_the_chart_names_its_route_or_spells_out_nothing() {
+    let route = object(
+        "example.com/v1/Route",
+        "spec: {http: [{route: [{to: a, weight: 100}, {to: b, weight: 1}]}]}",
+    );
+    let shifted = Fixture::installed(&route)
+        .edit("rollouts", "/spec/http/0/route/0/weight: 80")
+        .ignoring("spec.http");
+    for chart_edit in [
+        "/spec/http/0/name: main",
+        "/spec/http/0/match: []",
+        "/spec/http/0/timeout: 5s",
+    ] {
+        let case = Case::of(&shifted).chart(chart_edit).method(ServerSide);
+        assert_eq!(fate(&case), Fate::Kept, "{chart_edit}");
+    }
 }
 
 /// An item's name, and its value.

@@ -284,6 +284,7 @@ impl Transition {
         for (field, place) in self.fields.iter_mut().zip(places) {
             field.in_chart = place;
         }
+        versions.keep_pairs_together(&mut self.fields);
     }
 
     /// Carries each field that `is_wanted` and that Helm would write. Returns the object that Helm
@@ -312,16 +313,7 @@ impl Transition {
                 .iter()
                 .map(|field| {
                     let is_overlapped = !overlaps.of(&field.difference).is_empty();
-                    if field.in_chart == InChart::Unchanged {
-                        is_undone(
-                            &field.difference,
-                            is_overlapped,
-                            [&sent, &live.body],
-                            &writes,
-                        )
-                    } else {
-                        is_overlapped
-                    }
+                    is_undone(field, is_overlapped, [&sent, &live.body], &writes)
                 })
                 .collect();
             let mut carries_more = false;

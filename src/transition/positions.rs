@@ -1,14 +1,15 @@
 //! Follows an edit in a list without keys from the old manifest to the new one. A comparison pairs
 //! the items of such a list by a guess, and a value must not be carried into another item.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::fate::InChart;
+use super::fate::{Field, InChart};
 use crate::compare::{Additions, COMMAND_LINES, Difference, DifferenceKind, compare};
 use crate::object::items;
-use crate::object::list_items::{are_namesakes, fits_beside, has_other_subject, is_flag};
+use crate::object::list_items::{are_namesakes, flag_of_pair, have_other_subjects, is_flag};
 use crate::object::path::{Item, Path, Step};
 use crate::object::schema::Type;
 
@@ -22,6 +23,8 @@ pub struct Versions<'a> {
     chart_changes: Vec<Difference>,
     /// From the live object to the new manifest, which is how a value is carried.
     to_new: OnceCell<Vec<Difference>>,
+    /// The answers of [`Self::is_same_item`], since one item may have thousands of edits.
+    same_items: RefCell<HashMap<(Vec<Step>, String), bool>>,
 }
 
 /// One of an item's two indexes in a comparison.
@@ -38,6 +41,7 @@ impl<'a> Versions<'a> {
             root,
             chart_changes: compare(old, new, root, Additions::All),
             to_new: OnceCell::new(),
+            same_items: RefCell::default(),
         }
     }
 
@@ -50,14 +54,16 @@ impl<'a> Versions<'a> {
             let item = &steps[..depth];
             let forwards = from_new
                 .iter()
-                .filter_map(|other| partner(item, LIVE, other, [LIVE, DECLARED]));
+                .find_map(|other| partner(item, LIVE, other, [LIVE, DECLARED]));
             let backwards = self
                 .to_new()
                 .iter()
-                .filter_map(|other| partner(item, LIVE, other, [DECLARED, LIVE]));
-            forwards
-                .chain(backwards)
-                .any(|place| !self.is_same_item(item, &place))
+                .find_map(|other| partner(item, LIVE, other, [DECLARED, LIVE]));
+            forwards.into_iter().chain(backwards).any(|place| {
+                let mut known = self.same_items.borrow_mut();
+                let answer = known.entry((item.to_vec(), place));
+                !*answer.or_insert_with_key(|(item, place)| self.is_same_item(item, place))
+            })
         })
     }
 
@@ -74,14 +80,19 @@ impl<'a> Versions<'a> {
         let (Some(new_list), Some(new)) = (list, self.new.pointer(place)) else {
             return false;
         };
-        let mut changed = self
-            .chart_changes
-            .iter()
-            .filter_map(|change| partner(steps, DECLARED, change, [DECLARED, LIVE]));
-        let is_another = has_other_subject(old, new)
-            || items(new_list).contains(old)
-            || items(old_list).contains(new);
-        old == new || (!is_another && changed.any(|paired| paired == place))
+        if old == new {
+            return true;
+        }
+        let (old_list, new_list) = (items(old_list), items(new_list));
+        if have_other_subjects(old, new) || new_list.contains(old) || old_list.contains(new) {
+            return false;
+        }
+        let mut changes = self.chart_changes.iter();
+        match changes.find_map(|change| partner(steps, DECLARED, change, [DECLARED, LIVE])) {
+            Some(paired) => paired == place,
+            // The chart may only spell out a default.
+            None => !self.is_in_shifted_list(&Path(steps.to_vec())),
+        }
     }
 
     /// What the new manifest says about the item that the `edit` removes. `None` if it removes none,
@@ -105,21 +116,22 @@ impl<'a> Versions<'a> {
         let mut places = (0..new.len()).filter(|at| new[*at] == *removed);
         Some(match (places.next(), places.next()) {
             _ if self.mistakes_item(edit, &[]) => InChart::Gone,
-            (Some(at), None) => {
-                // Without its flag, the chart's new value would be a stray word.
-                let value = new
-                    .get(at + 1)
-                    .filter(|word| is_command_line(list) && !is_flag(word));
-                if value.is_some() && value != old.get(item.index() + 1) {
-                    InChart::Gone
-                } else {
+            (Some(at), None) if is_command_line(list) => {
+                // A flag and its value go together, and a value is one of its own flag's alone.
+                let pair = |words: &[Value], at| {
+                    flag_of_pair(words, at).map(|flag| words[flag..flag + 2].to_vec())
+                };
+                if pair(new, at) == pair(old, item.index()) {
                     InChart::Unchanged
+                } else {
+                    InChart::Gone
                 }
             }
+            (Some(_), None) => InChart::Unchanged,
             (Some(_), Some(_)) => InChart::Gone,
             (None, _) => {
-                let mut added = new.iter().filter(|other| !old.contains(other));
-                let successor = added.find(|other| are_namesakes(other, removed));
+                let successor =
+                    added_items(old, new).find(|other| !have_other_subjects(other, removed));
                 successor.map_or(InChart::Agrees, |item| InChart::Changed(Some(item.clone())))
             }
         })
@@ -149,7 +161,67 @@ impl<'a> Versions<'a> {
         let live = list
             .iter()
             .fold(self.live, |parent, step| step.in_live(parent));
-        fits_beside(items(declared), items(live), index, is_command_line(list))
+        let old = list
+            .iter()
+            .fold(self.old, |parent, step| step.in_declared(parent));
+        let (old, new, live) = (items(old), items(declared), items(live));
+        match flag_of_pair(live, index) {
+            _ if !is_command_line(list) => {
+                !added_items(old, new).any(|other| are_namesakes(other, &live[index]))
+            }
+            // A comparison could pair either word with one of the chart's that is the same.
+            Some(flag) => !new.iter().any(|other| {
+                live[flag..flag + 2]
+                    .iter()
+                    .any(|word| are_namesakes(other, word))
+            }),
+            None => {
+                is_flag(&live[index])
+                    && !added_items(old, new).any(|other| are_namesakes(other, &live[index]))
+            }
+        }
+    }
+
+    /// Carrying only one word of a `--flag value` would break the command line. So where the two
+    /// have different places in the chart, neither has one.
+    pub fn keep_pairs_together(&self, fields: &mut [Field]) {
+        let pair_of = |field: &Field| {
+            let edit = &field.difference;
+            let (Step::Item(item), list) = edit.path.0.split_last()? else {
+                return None;
+            };
+            let (words, index) = match (item.declared, item.live) {
+                _ if field.is_drift() || !is_command_line(list) => return None,
+                (None, Some(index)) => (
+                    list.iter()
+                        .fold(self.live, |parent, step| step.in_live(parent)),
+                    index,
+                ),
+                (Some(index), None) => (
+                    list.iter()
+                        .fold(self.old, |parent, step| step.in_declared(parent)),
+                    index,
+                ),
+                _ => return None,
+            };
+            Some((
+                list.to_vec(),
+                edit.is_addition(),
+                flag_of_pair(items(words), index)?,
+            ))
+        };
+        let pairs: Vec<_> = fields.iter().map(pair_of).collect();
+        for second in 1..fields.len() {
+            let [flag, value] = &mut fields[second - 1..=second] else {
+                continue;
+            };
+            if pairs[second].is_some()
+                && pairs[second] == pairs[second - 1]
+                && flag.in_chart != value.in_chart
+            {
+                (flag.in_chart, value.in_chart) = (InChart::Gone, InChart::Gone);
+            }
+        }
     }
 
     /// Whether the path leads through a list without keys whose items the chart moves. An item of such
@@ -173,6 +245,12 @@ impl<'a> Versions<'a> {
     }
 }
 
+/// Those of the `new` list that the `old` one lacks.
+fn added_items<'a>(old: &'a [Value], new: &'a [Value]) -> impl Iterator<Item = &'a Value> {
+    let old: HashSet<_> = old.iter().collect();
+    new.iter().filter(move |item| !old.contains(item))
+}
+
 fn is_command_line(list: &[Step]) -> bool {
     list.last()
         .and_then(Step::field)
@@ -188,17 +266,18 @@ fn is_sole_removal(edit: &Difference, live: &Value) -> bool {
         && !items(list.iter().fold(live, |parent, step| step.in_live(parent))).contains(removed)
 }
 
-/// Whether the `writes` towards the object that is `sent` undo the `edit`. That one of them overlaps
-/// it says so of a field, but little of a whole item, which may be paired with any other.
+/// Whether the `writes` towards the object that is `sent` undo the edit of a `field`. That one of them
+/// overlaps it says so of most, but little of a whole item, which may be paired with any other.
 pub fn is_undone(
-    edit: &Difference,
+    field: &Field,
     is_overlapped: bool,
     [sent, live]: [&Value; 2],
     writes: &[Difference],
 ) -> bool {
-    let is_removal = is_sole_removal(edit, live);
-    let (Some((_, list)), true) = (edit.path.0.split_last(), is_removal || edit.is_added_item())
-    else {
+    let edit = &field.difference;
+    let is_removal = is_sole_removal(edit, live) && field.in_chart != InChart::Agrees;
+    let is_addition = edit.is_added_item() && field.in_chart == InChart::Unchanged;
+    let (Some((_, list)), true) = (edit.path.0.split_last(), is_removal || is_addition) else {
         return is_overlapped;
     };
     let mut places = writes
@@ -215,10 +294,11 @@ pub fn is_undone(
             .filter(|other| Some(*other) == item)
             .count()
     });
-    if is_removal {
-        in_sent > 0
-    } else {
-        is_overlapped && in_sent < in_live
+    match &field.in_chart {
+        _ if is_addition => is_overlapped && in_sent < in_live,
+        InChart::Changed(Some(successor)) => items(sent).contains(successor),
+        InChart::Unchanged => in_sent > 0,
+        _ => true,
     }
 }
 

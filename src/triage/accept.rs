@@ -13,12 +13,14 @@ use tokio::time::Instant;
 use super::agenda::{Agenda, Choice, Item};
 use crate::check::{self, Checked, Checker, Session};
 use crate::client::ApiError;
+use crate::compare::Difference;
 use crate::compare::DifferenceKey;
 use crate::files;
 use crate::journal::{Deed, Draft, Entry, Journal, Subject};
 use crate::manifest::encoding;
 use crate::model::{Action, Code, Decision, Error, ObjectResult, ObjectStatus, Outcome, Warning};
-use crate::object::path::Step;
+use crate::object::list_items::with_names;
+use crate::object::path::{self, Step};
 use crate::object::secrets::SecretFinder;
 use crate::rules::accepting::{Accepted, AcceptedEdit, NewRule};
 use crate::rules::{Expiry, HashedEdit, rule_text};
@@ -78,10 +80,17 @@ async fn into_journal(
     options: &AcceptOptions,
     is_dry_run: bool,
 ) -> Result<bool, Error> {
+    let secrets = SecretFinder::new(&release.result(session).await.secrets);
     let edit = |journal: &mut Journal| {
         let entry = |item: &&Item| {
             let object = &release.objects[item.object];
-            let what = subject_of(object, item, options.takes_any_value, &journal.key)?;
+            let what = subject_of(
+                object,
+                item,
+                &secrets,
+                options.takes_any_value,
+                &journal.key,
+            )?;
             let entry = Entry::new(object.id(), what, release.desired.revision);
             Ok(entry.explained(options.reason.as_deref(), options.until))
         };
@@ -107,6 +116,7 @@ async fn into_journal(
 fn subject_of(
     object: &ObjectResult,
     item: &Item,
+    secrets: &SecretFinder,
     takes_any_value: bool,
     key: &str,
 ) -> Result<Subject, Error> {
@@ -116,7 +126,7 @@ fn subject_of(
             _ => Subject::Missing,
         });
     };
-    let mut edit = AcceptedEdit::new(change, &object.desired.declared.body, takes_any_value);
+    let mut edit = AcceptedEdit::new(change, named_path(object, change, secrets), takes_any_value);
     if let Some(difference) = item.sole_difference() {
         edit.pin_declared(difference, &object.desired.declared.body);
     }
@@ -124,6 +134,11 @@ fn subject_of(
     hashed
         .map(Subject::Edit)
         .map_err(|error| Error::new(Code::BadInput, error.to_string()))
+}
+
+fn named_path(object: &ObjectResult, change: &Difference, secrets: &SecretFinder) -> path::Path {
+    let is_secret = |name: &str| secrets.finds_in(&name.into());
+    with_names(&change.path, &object.desired.declared.body, &is_secret)
 }
 
 fn note_accepted(object: &mut ObjectResult, item: &Item, is_written: bool) {
@@ -239,7 +254,7 @@ pub fn what_to_accept(
         let value = side.as_ref();
         value.is_some_and(|value| secrets.is_secret(id, path, value))
     };
-    let mut edit = AcceptedEdit::new(change, &object.desired.declared.body, takes_any_value);
+    let mut edit = AcceptedEdit::new(change, named_path(object, change, secrets), takes_any_value);
     if item.sole_difference().is_some() && !is_secret(&change.desired) {
         edit.pin_declared(change, &object.desired.declared.body);
     }

@@ -1,9 +1,11 @@
 """Decisions about the items of a list without keys outlast a chart that moves those items."""
 
+from base64 import b64decode
+
 import pytest
 
 from support.app import App, by_name
-from support.resources import deployment, in_container
+from support.resources import deployment, in_container, secret
 
 INGRESS, ROLE, WEB = "Ingress/web", "Role/web", "Deployment/web"
 
@@ -54,6 +56,17 @@ def test_decision_follows_its_host_and_covers_no_other(app, each_helm, flags):
     app.edit(INGRESS, rules(blog="hotfix", shop="hotfix"))
     app.fix()
     assert app.get(INGRESS)["spec"] == rules(blog="web", shop="hotfix")["spec"]
+
+
+def test_name_that_is_a_secrets_value_is_not_written_down(sandbox, app):
+    app.install(ingress(hush7731="web"), secret(host="hush7731.example.com"))
+    app.edit(INGRESS, rules(hush7731="hotfix"))
+    app.accept("--into", "rules.yaml")
+    app.accept()
+
+    journal = b64decode(app.get("Secret/helm-drift.journal.app")["data"]["journal"]).decode()
+    for text in (journal, (sandbox.folder / "rules.yaml").read_text()):
+        assert ("spec.rules[0].http.paths[path=/]" in text, "hush" in text) == (True, False)
 
 
 def test_decision_follows_an_item_that_has_no_name(app, each_helm):
