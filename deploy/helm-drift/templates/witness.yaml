@@ -83,18 +83,17 @@ webhooks:
         operations: [CREATE, UPDATE, DELETE]
         scope: {{ $.Values.allNamespaces | ternary "*" "Namespaced" | quote }}
       {{- end }}
+    # Leaves out heartbeats, nodes, and the control plane. Its deletions and scalings are sent all the
+    # same: they leave no trace of their author, and would get the name of somebody whose own was
+    # refused just before. Each further condition would slow every write.
     matchConditions:
-      - name: not-a-node
-        expression: "!request.userInfo.username.startsWith('system:node:')"
-      # A deletion or a scaling leaves no trace of its author. If the control plane's went unseen,
-      # it would get the name of somebody whose own was refused just before.
-      - name: not-the-control-plane
+      - name: may-be-a-person
         expression: >-
-          request.operation == 'DELETE'
+          !(request.resource.resource in ['events', 'leases', 'nodes'])
+          && !request.userInfo.username.startsWith('system:node:')
+          && (request.operation == 'DELETE'
           || (has(request.subResource) && request.subResource == 'scale')
           || (!request.userInfo.username.startsWith('system:serviceaccount:kube-system:')
           && !request.userInfo.username.startsWith('system:kube-')
-          && request.userInfo.username != 'system:apiserver')
-      - name: not-a-heartbeat
-        expression: "!(request.resource.resource in ['events', 'leases', 'nodes'])"
+          && request.userInfo.username != 'system:apiserver'))
 {{- end }}
