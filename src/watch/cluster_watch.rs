@@ -56,6 +56,8 @@ struct Running<'a> {
     recent_changes: HashMap<ObjectHash, Instant>,
     /// Every release has had its first verdict.
     is_read: bool,
+    /// Most releases were selected at the start, so their records are worth listing together.
+    selects_most: bool,
     /// Why nothing more is done in this cluster.
     replaced: Option<Error>,
     has_unneeded_sources: bool,
@@ -84,6 +86,7 @@ impl ClusterWatch<'_> {
             absent: BTreeSet::new(),
             recent_changes: HashMap::new(),
             is_read: false,
+            selects_most: false,
             replaced: None,
             has_unneeded_sources: false,
             slots: Slots::default(),
@@ -98,6 +101,7 @@ impl ClusterWatch<'_> {
                     sources: running.sources.settled(),
                     refusals: running.sources.refusals(),
                     shares_listings: task.is_first && !running.is_read,
+                    selects_most: running.selects_most,
                     has_journal: running.journals.contains_key(&key),
                 };
                 let reads_since = if watched.shares_listings {
@@ -370,6 +374,13 @@ impl<'a> Running<'a> {
                     tracker.note_change(keys, now);
                 }
             }
+            Message::AnyMayHaveChanged(source) => {
+                // A shared listing may be older than the gap.
+                self.watch.cluster.invalidate();
+                self.survey_again(|tracker| {
+                    tracker.is_running() || tracker.footprint.sources.contains(&source)
+                });
+            }
             Message::Health(source, outcome) => {
                 // Its CRD is gone, or serves another version now. A check finds out which.
                 if let Some(source) = &source
@@ -468,9 +479,11 @@ impl<'a> Running<'a> {
         if is_first_list {
             let revisions = self.trackers.values().filter_map(Tracker::newest);
             let selected = revisions.filter(|newest| self.watch.options.selection.selects(newest));
+            let count = selected.count();
+            self.selects_most = 2 * count > self.trackers.len();
             self.watch
                 .cluster
-                .expect_releases(self.watch.namespace(), selected.count());
+                .expect_releases(self.watch.namespace(), count);
         }
     }
 

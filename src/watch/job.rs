@@ -45,6 +45,7 @@ pub struct Watched {
     pub refusals: Vec<(Source, Error)>,
     /// The job may use the listings that the first checks of all releases share.
     pub shares_listings: bool,
+    pub selects_most: bool,
     pub has_journal: bool,
 }
 
@@ -87,7 +88,7 @@ pub async fn run(
         witnessed: witnessed.as_ref().and_then(WitnessedCheck::edits),
         ..Session::new(&cluster, options.driver, &policy.policy, &progress)
     };
-    if watched.shares_listings && options.selection.labels.is_none() {
+    if watched.shares_listings && watched.selects_most {
         session
             .storage
             .expect(std::slice::from_ref(&task.revision), 1);

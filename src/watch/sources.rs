@@ -38,6 +38,8 @@ pub enum Message {
     Health(Option<Source>, Result<(), ApiError>),
     /// The plural of a resource that is polled, and the reason.
     Polling(String, String),
+    /// After a gap in the events of a source that was never listed before.
+    AnyMayHaveChanged(Source),
 }
 
 /// The state of a release's journal.
@@ -93,6 +95,7 @@ impl Sources {
             namespace: records.namespace,
             label_selector: RECORDS,
             is_metadata_only: true,
+            skips_first_list: false,
         };
         let records = Watched::new(watcher.start(request, follow));
         Self {
@@ -109,13 +112,14 @@ impl Sources {
         if self.objects.contains_key(source) {
             return;
         }
+        let mut changes = Changes::new(source.clone(), self.witness.clone());
         let request = WatchRequest {
             resource: source.resource.clone(),
             namespace: source.namespace.clone(),
             label_selector: "",
             is_metadata_only: ChangeSignal::of(&source.resource) != ChangeSignal::Content,
+            skips_first_list: changes.do_without_first_list(),
         };
-        let mut changes = Changes::new(source.clone(), self.witness.clone());
         let messages = self.messages.clone();
         let handle = self.watcher.start(request, move |event| {
             for message in changes.follow(event) {
@@ -343,6 +347,8 @@ pub struct Changes {
     /// `None` before the first LIST has ended, when nothing relies on this source yet.
     known: Option<Fingerprints>,
     listed: Fingerprints,
+    /// `known` has only the objects that have changed since the WATCH began.
+    is_partial: bool,
 }
 
 type Fingerprints = HashMap<[ObjectHash; 2], Fingerprint>;
@@ -362,7 +368,15 @@ impl Changes {
             witness,
             known: None,
             listed: Fingerprints::new(),
+            is_partial: false,
         }
+    }
+
+    /// Returns whether it can: where every event is a change, none needs an earlier state to be
+    /// judged by. A witness needs that state's version.
+    pub fn do_without_first_list(&mut self) -> bool {
+        self.is_partial = self.signal == ChangeSignal::ResourceVersion && self.witness.is_none();
+        self.is_partial
     }
 
     pub fn follow(&mut self, event: WatchEvent) -> Vec<Message> {
@@ -385,6 +399,10 @@ impl Changes {
                 self.listed
                     .insert(self.keys(&object), self.fingerprint(object));
                 Vec::new()
+            }
+            WatchEvent::ListEnded if take(&mut self.is_partial) => {
+                self.known = Some(take(&mut self.listed));
+                return vec![Message::AnyMayHaveChanged(self.source.clone())];
             }
             WatchEvent::ListEnded => {
                 let new = take(&mut self.listed);

@@ -58,6 +58,24 @@ mod changes {
     }
 
     #[test]
+    fn without_a_first_list_every_event_counts_and_a_gap_puts_all_in_doubt() {
+        let settings = yaml("metadata: {name: settings, resourceVersion: '1'}");
+        let mut changes = Changes::new(source("v1", "ConfigMap"), None);
+        assert!(changes.do_without_first_list());
+        assert_eq!(
+            changes.follow(WatchEvent::Deleted(settings.clone())).len(),
+            1
+        );
+        assert_eq!(
+            changes.follow(WatchEvent::Applied(settings.clone())).len(),
+            1
+        );
+        assert_eq!(list(&mut changes, &[&settings]), 1);
+        assert_eq!(list(&mut changes, &[&settings]), 0);
+        assert!(!Changes::new(source("v1", "Service"), None).do_without_first_list());
+    }
+
+    #[test]
     fn an_update_of_the_status_is_no_change() {
         let managed = "[{manager: helm, time: a, fieldsV1: {'f:spec': {}}}]";
         let web = yaml(&format!(

@@ -177,6 +177,10 @@ impl Tracker {
         !self.has_been_checked
     }
 
+    pub fn is_running(&self) -> bool {
+        self.is_running
+    }
+
     pub fn is_forgotten(&self) -> bool {
         self.published == Published::Forgotten
     }

@@ -68,6 +68,8 @@ pub struct WatchRequest {
     /// Empty for every object.
     pub label_selector: &'static str,
     pub is_metadata_only: bool,
+    /// The first LIST only finds out where to begin, and gives no events.
+    pub skips_first_list: bool,
 }
 
 pub enum WatchEvent {
@@ -224,10 +226,13 @@ impl Reflector {
             is_metadata_only: self.request.is_metadata_only,
             ..ListRequest::new(&self.request.resource, self.request.namespace.as_deref())
         };
-        (self.emit)(WatchEvent::Listing);
-        let mut token = None;
+        let is_skipped = self.request.skips_first_list;
+        if !is_skipped {
+            (self.emit)(WatchEvent::Listing);
+        }
+        let (mut token, limit) = (None, if is_skipped { 1 } else { PAGE_SIZE });
         loop {
-            let mut reading = pin!(list.page(&self.client, PAGE_SIZE, token.as_deref()));
+            let mut reading = pin!(list.page(&self.client, limit, token.as_deref()));
             let page = if let Ok(page) = timeout(self.timing.slow_page, &mut reading).await {
                 page?
             } else {
@@ -235,6 +240,9 @@ impl Reflector {
                 (self.emit)(WatchEvent::Failed(error));
                 reading.await?
             };
+            if std::mem::take(&mut self.request.skips_first_list) {
+                return Ok(page.resource_version);
+            }
             for item in page.items {
                 let object = serde_json::from_slice(&item.json).unwrap_or_default();
                 (self.emit)(WatchEvent::Listed(object));

@@ -39,6 +39,7 @@ async fn start(timing: Timing, answers: Vec<Answer>) -> Running {
         ..Watcher::new(&server.client().await)
     };
     let request = WatchRequest {
+        skips_first_list: false,
         resource: builtin::resource("v1", "ConfigMap").unwrap(),
         namespace: Some("shop".into()),
         label_selector: "",
