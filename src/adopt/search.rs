@@ -147,7 +147,10 @@ impl<'a> ValuesSearch<'a> {
                 .guesses
                 .make_contiguous()
                 .sort_by_key(|other| other[0].0.last() != name);
-            attempt.guesses.truncate(MAX_FOLLOWING_GUESSES);
+            // A copy of a whole list or map says little about how near the right key is.
+            if guess.iter().all(|(_, value)| values::is_scalar(value)) {
+                attempt.guesses.truncate(MAX_FOLLOWING_GUESSES);
+            }
             let solution = Solution {
                 is_secret: is_secret(&assignments),
                 assignments,
