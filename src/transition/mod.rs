@@ -4,6 +4,7 @@
 //! carry, what to back up, which pods roll, each warning, and the previews.
 
 mod fate;
+mod leftovers;
 mod object;
 mod overlaps;
 mod positions;

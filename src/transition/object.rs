@@ -448,7 +448,7 @@ impl Transition {
     }
 }
 
-fn owners_of(live: &LiveObject) -> Ownership<'_> {
+pub(super) fn owners_of(live: &LiveObject) -> Ownership<'_> {
     let roles = ManagerRoles {
         release: None,
         people: &[],

@@ -53,7 +53,7 @@ class Field:
     def get(self, body):
         parent, key = self.parent_in(copy.deepcopy(body)), self.steps[-1]
         if isinstance(parent, list):
-            return next((item["value"] for item in parent if item["name"] == key), None)
+            return next((item.get("value") for item in parent if item["name"] == key), None)
         value = parent.get(key)
         return b64decode(value).decode() if value and self.owner == LOGIN else value
 
@@ -291,11 +291,12 @@ def untruths(preview, before, after, old, new):
             continue
         edit = field.among(entries(preview, field.owner, "changes")) or {}
         lost = by_name(preview.preview["overwritten"]).get(field.owner, {}).get("changes", [])
+        by_chart = field.among(changes.get(field.owner, {}).get("changes", []))
         if body is None or edit.get("fate") in ("reverted", "overwritten"):
             expected = (new or old).declares(field)
         elif edit or field.among(entries(preview, field.owner, "excused")):
             expected = field.get(body)
-        elif field.among(lost) or field.among(changes.get(field.owner, {}).get("changes", [])):
+        elif field.among(lost) or (by_chart and not by_chart.get("kept")):
             expected = (new or old).declares(field)
         else:
             expected = field.get(body)

@@ -461,6 +461,15 @@ def test_atomic_rollback_spares_a_carried_key_of_another_manager(app, each_helm)
     assert app.get(SETTINGS)["data"] == {"mode": "safe", "added": "by the operator"}
 
 
+def test_preview_says_that_a_key_which_leaves_string_data_stays(app, each_helm):
+    app.install(secret(password="one", token="two"))
+    (dropped,) = app.declare(secret(password="one")).diff().chart_changes[LOGIN]["changes"]
+    assert (dropped["path"], dropped["kept"]) == ("data.token", True)
+
+    app.upgrade()
+    assert set(app.get(LOGIN)["data"]) == {"password", "token"}
+
+
 def test_preview_shows_what_becomes_of_each_excused_value(app):
     scaled = merged(deployment(), {"spec": {"replicas": 2}})
     app.install(deployment(), autoscaler(), config_map())

@@ -1,10 +1,10 @@
 //! Puts a preview together from a plan and from the server's answers.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::trials::Answers;
-use super::{excused, manifest, values};
-use crate::check::{Revision, Session};
+use super::{excused, leftovers, manifest, values};
+use crate::check::{Checker, Revision, Session};
 use crate::helm::{HelmFlags, Record};
 use crate::model::{
     ChartChange, Error, HookToRun, ManifestChange, ObjectPreview, Preview, Warning,
@@ -76,6 +76,13 @@ impl Description<'_> {
                 .filter_map(excused::overwritten)
                 .collect();
             excused::mark_kept_fields(&mut preview.objects, transitions);
+            let checker = Checker::new(session, &new.desired).for_rendering();
+            let by_id: HashMap<_, _> = transitions.iter().map(|one| (&one.id, one)).collect();
+            for object in &mut preview.objects {
+                if let Some(transition) = by_id.get(&object.change.id) {
+                    leftovers::add_to(object, transition, checker, self.plan.settings).await;
+                }
+            }
             answers
                 .warnings
                 .extend(self.objects_that_become_hooks(&new.record));

@@ -38,7 +38,7 @@ pub fn overwritten(transition: &Transition) -> Option<ChartChange> {
         Additions::All,
     );
     changes.retain(|change| touches(&change.path, &lost));
-    changes.extend(displaced.into_iter().map(ending));
+    changes.extend(displaced.into_iter().map(|field| ending(&field.difference)));
     Some(ChartChange {
         id,
         change: ManifestChange::Changed(changes),
@@ -53,8 +53,7 @@ fn has_lost_its_position(field: &Field) -> bool {
 }
 
 /// The change by which a live value goes, or one that was removed comes back.
-fn ending(field: &Field) -> Difference {
-    let edit = &field.difference;
+pub fn ending(edit: &Difference) -> Difference {
     let (kind, after) = match edit.live {
         Some(_) => (
             DifferenceKind::Removed {

@@ -3,6 +3,7 @@
 
 mod describe;
 mod excused;
+mod leftovers;
 mod manifest;
 mod steps;
 mod takeover;
