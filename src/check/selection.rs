@@ -7,6 +7,7 @@ use futures_util::future::join_all;
 use super::session::Session;
 use crate::client::{ListItem, ListRequest};
 use crate::helm::RevisionMeta;
+use crate::live::Pages;
 use crate::model::{Code, Error, Warning};
 use crate::object::labels::LabelSelector;
 use crate::object::schema::builtin;
@@ -101,7 +102,7 @@ impl Selection {
         if self.names.is_empty() {
             session
                 .cluster
-                .expect_releases(namespace, selected.revisions.len());
+                .expect_releases(namespace, selected.revisions.len(), Pages::Large);
             session.storage.expect(&selected.revisions, total);
         }
         Ok(selected)

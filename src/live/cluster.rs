@@ -13,7 +13,7 @@ use super::disk_cache::DiskCache;
 use super::inventory::{self, KindListing};
 use super::memo::{Memo, lock};
 use super::schemas::Schemas;
-use super::snapshot::Snapshot;
+use super::snapshot::{Pages, Snapshot};
 use super::{batch, crds};
 use crate::client::{ApiError, Client, ListRequest, Request, url};
 use crate::model::Location;
@@ -113,12 +113,13 @@ impl Cluster {
     }
 
     /// Says that this many releases of a namespace, or of all, are about to be read.
-    pub fn expect_releases(&self, namespace: Option<&str>, count: usize) {
+    pub fn expect_releases(&self, namespace: Option<&str>, count: usize, pages: Pages) {
         let snapshot = || {
             Arc::new(Snapshot::new(
                 self.client.clone(),
                 namespace.map(str::to_owned),
                 count,
+                pages,
             ))
         };
         *lock(&self.snapshot) = (count >= MIN_RELEASES_FOR_SNAPSHOT).then(snapshot);

@@ -14,3 +14,4 @@ mod snapshot;
 pub use self::cluster::{Batch, Cluster, Lookup};
 pub use self::discovery::Capabilities;
 pub use self::inventory::KindListing;
+pub use self::snapshot::Pages;

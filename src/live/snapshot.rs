@@ -23,15 +23,31 @@ const MAX_OBJECTS_PER_RELEASE: usize = 30;
 const FIRST_PAGE_SIZE: usize = 250;
 /// What a label selects is Helm's records, of up to a megabyte each.
 const FIRST_SELECTED_PAGE_SIZE: usize = 16;
-const PAGE_BYTES: usize = 4 << 20;
 /// Of objects that were listed and not yet asked for.
-const MAX_WAITING_BYTES: usize = 64 << 20;
+const MAX_WAITING_PAGES: usize = 16;
+
+/// Large pages save round trips. Small ones suit a watch, whose start sets its peak of memory.
+#[derive(Clone, Copy)]
+pub enum Pages {
+    Large,
+    Small,
+}
+
+impl Pages {
+    fn bytes(self) -> usize {
+        match self {
+            Self::Large => 4 << 20,
+            Self::Small => 1 << 20,
+        }
+    }
+}
 
 pub struct Snapshot {
     client: Client,
     /// `None` for all of them.
     namespace: Option<String>,
     release_count: usize,
+    pages: Pages,
     /// By resource and label selector.
     kinds: Mutex<HashMap<(Resource, &'static str), Demand>>,
     waiting_bytes: AtomicUsize,
@@ -58,11 +74,17 @@ fn sort_key(namespace: Option<&str>, name: &str) -> String {
 }
 
 impl Snapshot {
-    pub fn new(client: Client, namespace: Option<String>, release_count: usize) -> Self {
+    pub fn new(
+        client: Client,
+        namespace: Option<String>,
+        release_count: usize,
+        pages: Pages,
+    ) -> Self {
         Self {
             client,
             namespace,
             release_count,
+            pages,
             kinds: Mutex::default(),
             waiting_bytes: AtomicUsize::new(0),
         }
@@ -149,8 +171,8 @@ impl Snapshot {
             page.items.len(),
             page.items.iter().map(|item| item.json.len()).sum::<usize>(),
         );
-        let has_room =
-            self.waiting_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes < MAX_WAITING_BYTES;
+        let has_room = self.waiting_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes
+            < MAX_WAITING_PAGES * self.pages.bytes();
         listing.allowance = listing.allowance.saturating_sub(count.max(1));
         if has_room
             && page.remaining.unwrap_or(1) <= listing.allowance
@@ -158,7 +180,7 @@ impl Snapshot {
         {
             // Pages grow by degrees, since the next objects may be larger and a page that is too
             // large ends the listing.
-            let limit = (count * PAGE_BYTES / bytes.max(1))
+            let limit = (count * self.pages.bytes() / bytes.max(1))
                 .min(4 * count)
                 .clamp(4, 4 * PAGE_SIZE);
             listing.next_page = Some(tokio::spawn(list.page(&self.client, limit, Some(&token))));

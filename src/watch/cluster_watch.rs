@@ -21,7 +21,7 @@ use super::sources::{JournalVersion, Message, Sources};
 use super::tracker::{Allowed, Coverage, Coverages, MAX_PENDING, NextStep, Record, Task, Tracker};
 use super::witnessing::settle_doubts;
 use crate::client::POLL_INTERVAL;
-use crate::live::Cluster;
+use crate::live::{Cluster, Pages};
 use crate::model::{Code, Error};
 use crate::witness::{Doubt, Witness};
 
@@ -309,7 +309,7 @@ impl<'a> Running<'a> {
             Coverage::Complete if self.is_read || self.trackers.values().all(Tracker::is_read) => {
                 if !std::mem::replace(&mut self.is_read, true) {
                     // It frees what is left of the shared listings.
-                    watch.cluster.expect_releases(None, 0);
+                    watch.cluster.expect_releases(None, 0, Pages::Small);
                     if self.absent.is_empty() && self.trackers.values().all(Tracker::is_forgotten) {
                         watch.warn("there is no release to watch yet; -n and -A look elsewhere");
                     }
@@ -483,7 +483,7 @@ impl<'a> Running<'a> {
             self.selects_most = 2 * count > self.trackers.len();
             self.watch
                 .cluster
-                .expect_releases(self.watch.namespace(), count);
+                .expect_releases(self.watch.namespace(), count, Pages::Small);
         }
     }
 
