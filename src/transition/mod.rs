@@ -7,6 +7,7 @@ mod fate;
 mod leftovers;
 mod object;
 mod overlaps;
+mod place;
 mod positions;
 mod request;
 mod three_way;
