@@ -5,9 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::goal::{AdoptionGoal, decoded, may_be_dropped};
-use crate::compare::{Difference, DifferenceKind, Significance};
+use crate::compare::Difference;
 use crate::model::{ChartChange, Comparison, DesiredState, ManifestChange, ObjectResult};
-use crate::object::path::{Path, Step};
 use crate::object::{FieldRef, Identity, plain_text};
 use crate::upgrade::{chart_changes, lines_with_whole_pem_blocks};
 
@@ -117,7 +116,10 @@ impl<'a> Effects<'a> {
                 && !after.iter().any(|other| other.overlaps(drift))
                 && !self.goals.iter().any(|goal| goal.covers(id, drift))
         });
-        appearing.map(reversed).chain(unchosen.cloned()).collect()
+        appearing
+            .map(Difference::reversed)
+            .chain(unchosen.cloned())
+            .collect()
     }
 
     /// The `changes` without those that merely follow from the goals.
@@ -135,7 +137,7 @@ impl<'a> Effects<'a> {
     /// Whether it is a checksum of what changed, or a label that repeats an image's new version.
     fn follows(&self, difference: &Difference) -> bool {
         let (Some(key), Some(Value::String(new))) =
-            (metadata_key(&difference.path), &difference.live)
+            (difference.path.metadata_key(), &difference.live)
         else {
             return false;
         };
@@ -164,40 +166,6 @@ fn lines_of(id: &Identity, difference: &Difference) -> [HashSet<String>; 2] {
             .into_iter()
             .collect()
     })
-}
-
-/// The key, if the path is that of a label or an annotation. A selector's is not.
-pub fn metadata_key(path: &Path) -> Option<&str> {
-    match path.0.as_slice() {
-        [
-            ..,
-            Step::Field(metadata),
-            Step::Field(map),
-            Step::Field(key),
-        ] if metadata == "metadata" && (map == "labels" || map == "annotations") => Some(key),
-        _ => None,
-    }
-}
-
-/// How a rendering differs from the live object, as what an upgrade would do to that.
-fn reversed(difference: &Difference) -> Difference {
-    let kind = match difference.kind {
-        DifferenceKind::Added { .. } => DifferenceKind::Removed {
-            before: 0,
-            may_be_dropped: false,
-        },
-        DifferenceKind::Removed { .. } => DifferenceKind::Added {
-            significance: Significance::Always,
-            inner: Vec::new(),
-        },
-        ref other => other.clone(),
-    };
-    Difference {
-        kind,
-        desired: difference.live.clone(),
-        live: difference.desired.clone(),
-        ..difference.clone()
-    }
 }
 
 #[cfg(test)]

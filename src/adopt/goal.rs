@@ -150,10 +150,7 @@ pub fn decoded(id: &Identity, path: &Path, value: &Value) -> Value {
             map.iter().map(decode).collect()
         }
         _ => {
-            let text = value
-                .as_str()
-                .and_then(base64::decode)
-                .and_then(|bytes| String::from_utf8(bytes).ok());
+            let text = value.as_str().and_then(base64::decode_text);
             text.map_or_else(|| value.clone(), Value::from)
         }
     }

@@ -44,10 +44,10 @@ impl<'a> Renderer<'a> {
         helm: &Helm,
         stored: &Revision,
     ) -> Result<Self, Error> {
-        let folder = files::private_folder().map_err(|cause| cannot_write(&cause))?;
+        let folder = files::private_folder().map_err(Error::of_temporary_file)?;
         let helm = if helm.chart.is_empty() {
             let chart = folder.path().join("chart");
-            write_chart(&chart, stored).map_err(|cause| cannot_write(&cause))?;
+            write_chart(&chart, stored).map_err(Error::of_temporary_file)?;
             Helm {
                 chart: chart.display().to_string(),
                 flags: helm.flags.without(Flag::is_for_download),
@@ -133,7 +133,7 @@ impl<'a> Renderer<'a> {
         content: &[u8],
     ) -> Result<Revision, Error> {
         let copy = self.folder.path().join("edited.yaml");
-        files::replace(&copy, content).map_err(|cause| cannot_write(&cause))?;
+        files::replace(&copy, content).map_err(Error::of_temporary_file)?;
         let mut flags = self.flags_with_values();
         flags.replace_files(
             |path| is_same_file(path, file),
@@ -150,8 +150,7 @@ impl<'a> Renderer<'a> {
 
     async fn render_with(&self, values: &Value, more: &HelmFlags) -> Result<Revision, Error> {
         let file = self.folder.path().join("values.json");
-        files::replace(&file, values.to_string().as_bytes())
-            .map_err(|cause| cannot_write(&cause))?;
+        files::replace(&file, values.to_string().as_bytes()).map_err(Error::of_temporary_file)?;
         let mut flags = HelmFlags::default();
         flags.push("--reset-values", None);
         flags.push("--values", Some(file.display().to_string()));
@@ -212,12 +211,4 @@ fn write_chart(folder: &Path, stored: &Revision) -> std::io::Result<()> {
         }
     }
     Ok(())
-}
-
-fn cannot_write(cause: &std::io::Error) -> Error {
-    Error::new(
-        Code::Configuration,
-        format!("cannot write a temporary file: {cause}"),
-    )
-    .with_hint("set TMPDIR")
 }

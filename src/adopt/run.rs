@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::adopter::{Adopter, add_secrets};
-use super::effects::{Effects, metadata_key};
+use super::effects::Effects;
 use super::goal::AdoptionGoal;
 use super::options::AdoptOptions;
 use super::renderer::{Baseline, Renderer};
@@ -138,7 +138,7 @@ fn check_chart(helm: &Helm, mismatches: &[ChartChange]) -> Result<Option<Warning
     let is_serious = |mismatch: &&ChartChange| match &mismatch.change {
         ManifestChange::Changed(differences) => differences
             .iter()
-            .any(|each| metadata_key(&each.path).is_none()),
+            .any(|each| each.path.metadata_key().is_none()),
         _ => true,
     };
     let has_other_values = helm.flags.iter().any(Flag::is_about_values);

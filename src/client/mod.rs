@@ -29,6 +29,7 @@ pub use self::config::settings::{
 pub use self::error::ApiError;
 pub use self::list::{ListItem, ListRequest, Metadata, PAGE_SIZE, Page};
 pub use self::net::p521::PROVIDER as TLS_PROVIDER;
+pub use self::net::proxy::is_loopback_host;
 pub use self::request::{METADATA_ONLY, Request, RequestLimits};
 pub use self::user::User;
 pub use self::watch::{POLL_INTERVAL, WatchEvent, WatchHandle, WatchRequest, Watcher};

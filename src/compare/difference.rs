@@ -36,6 +36,14 @@ pub enum DifferenceKind {
     Reordered(Vec<usize>),
 }
 
+impl DifferenceKind {
+    /// For a removal that is only shown, and never repaired.
+    pub const REMOVED: Self = Self::Removed {
+        before: 0,
+        may_be_dropped: false,
+    };
+}
+
 /// When an added value counts as drift.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Significance {
@@ -116,6 +124,24 @@ impl Difference {
     pub fn is_overwritten_by_apply(&self) -> bool {
         self.undeclared_from
             .is_none_or(|undeclared| self.atomic_from.is_some_and(|atomic| atomic < undeclared))
+    }
+
+    /// The same difference, seen from the other side.
+    pub fn reversed(&self) -> Self {
+        let kind = match &self.kind {
+            DifferenceKind::Added { .. } => DifferenceKind::REMOVED,
+            DifferenceKind::Removed { .. } => DifferenceKind::Added {
+                significance: Significance::Always,
+                inner: Vec::new(),
+            },
+            other => other.clone(),
+        };
+        Self {
+            kind,
+            desired: self.live.clone(),
+            live: self.desired.clone(),
+            ..self.clone()
+        }
     }
 
     pub fn without_inner(&self) -> Self {

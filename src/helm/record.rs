@@ -436,7 +436,7 @@ impl Details {
             .iter()
             .flatten()
             .filter_map(|file| file.data.as_deref());
-        data.filter_map(|data| String::from_utf8(base64::decode(data)?).ok())
+        data.filter_map(base64::decode_text)
     }
 
     pub fn has_dependencies(&self) -> bool {

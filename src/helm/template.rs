@@ -57,10 +57,10 @@ impl Helm {
         capabilities: &Capabilities,
     ) -> Result<Vec<u8>, Error> {
         // Only a dry run tells the values that Helm would merge and reuse. One of an empty chart cannot fail on a kind.
-        let folder = files::private_folder().map_err(cannot_write)?;
+        let folder = files::private_folder().map_err(Error::of_temporary_file)?;
         let metadata = b"{apiVersion: v2, name: empty, version: 0.0.0}";
         files::create_new(&folder.path().join("Chart.yaml"), metadata, true)
-            .map_err(cannot_write)?;
+            .map_err(Error::of_temporary_file)?;
         let empty = Self {
             chart: folder.path().display().to_string(),
             flags: self
@@ -75,7 +75,7 @@ impl Helm {
 
         let file = folder.path().join("values.json");
         files::create_new(&file, release["config"].to_string().as_bytes(), true)
-            .map_err(cannot_write)?;
+            .map_err(Error::of_temporary_file)?;
         let mut flags = self.flags.without(Flag::is_about_values);
         flags.push("--values", Some(file.display().to_string()));
         if release["version"] != 1 {
@@ -99,13 +99,14 @@ impl Helm {
         values: Option<&Value>,
         capabilities: &Capabilities,
     ) -> Result<Vec<Declared>, Error> {
-        let folder = files::private_folder().map_err(cannot_write)?;
+        let folder = files::private_folder().map_err(Error::of_temporary_file)?;
         let mut flags = self.flags.without(|flag| {
             flag.name.starts_with("--post-renderer") || (values.is_some() && flag.is_about_values())
         });
         if let Some(values) = values {
             let file = folder.path().join("values.json");
-            files::create_new(&file, values.to_string().as_bytes(), true).map_err(cannot_write)?;
+            files::create_new(&file, values.to_string().as_bytes(), true)
+                .map_err(Error::of_temporary_file)?;
             flags.push("--values", Some(file.display().to_string()));
         }
         flags.push("--is-upgrade", None);
@@ -158,13 +159,6 @@ impl Helm {
         let text = self.answer(&arguments).await?;
         Ok(documents_in(&text)?.pop().unwrap_or_default())
     }
-}
-
-fn cannot_write(cause: impl std::fmt::Display) -> Error {
-    Error::new(
-        Code::Configuration,
-        format!("cannot write a temporary file: {cause}"),
-    )
 }
 
 fn documents_in(text: &str) -> Result<Vec<Value>, Error> {

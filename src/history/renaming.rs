@@ -150,7 +150,7 @@ impl Renaming {
         }
         self.align(one, other);
         if one["kind"] == "Secret" {
-            let decoded = |value: &Value| String::from_utf8(base64::decode(value.as_str()?)?).ok();
+            let decoded = |value: &Value| base64::decode_text(value.as_str()?);
             copy_where(one, other, "/data", |_, one, other| {
                 let texts = decoded(one).zip(decoded(other));
                 texts.is_some_and(|(one, other)| self.aligned_text(&one, &other) == one)

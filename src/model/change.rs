@@ -2,7 +2,7 @@
 
 use crate::compare::{Difference, DifferenceKind};
 use crate::object::Declared;
-use crate::object::path::{Path, Step};
+use crate::object::path::{Path, Step, declared_at};
 use crate::verdict::Finding;
 
 use super::comparison::Comparison;
@@ -34,12 +34,7 @@ impl Comparison {
             match whole {
                 Some(path) => changes.push(Change {
                     difference: Difference {
-                        desired: Some(
-                            path.0
-                                .iter()
-                                .fold(&declared.body, |value, step| step.in_declared(value))
-                                .clone(),
-                        ),
+                        desired: Some(declared_at(&path.0, &declared.body).clone()),
                         path,
                         ..findings[0].difference.clone()
                     },

@@ -124,6 +124,11 @@ impl Error {
         }
     }
 
+    pub fn of_temporary_file(cause: impl Display) -> Self {
+        let message = format!("cannot write a temporary file: {cause}");
+        Self::new(Code::Configuration, message).with_hint("set TMPDIR")
+    }
+
     /// Puts what was attempted ahead of the cause.
     pub fn context(self, attempt: impl Display) -> Self {
         Self {

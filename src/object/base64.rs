@@ -19,6 +19,11 @@ pub fn encode(bytes: &[u8]) -> String {
     ENGINE.encode(bytes)
 }
 
+/// `None` unless it is the base64 of UTF-8.
+pub fn decode_text(encoded: impl AsRef<[u8]>) -> Option<String> {
+    String::from_utf8(decode(encoded)?).ok()
+}
+
 /// Skips line breaks, as Go's decoder does.
 pub fn decode(text: impl AsRef<[u8]>) -> Option<Vec<u8>> {
     let text = text.as_ref();

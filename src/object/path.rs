@@ -60,6 +60,18 @@ impl Step {
     }
 }
 
+/// The value that the `steps` lead to in a declared object, or null.
+pub fn declared_at<'a>(steps: &[Step], declared: &'a Value) -> &'a Value {
+    steps
+        .iter()
+        .fold(declared, |parent, step| step.in_declared(parent))
+}
+
+/// The value that the `steps` lead to in a live object, or null.
+pub fn live_at<'a>(steps: &[Step], live: &'a Value) -> &'a Value {
+    steps.iter().fold(live, |parent, step| step.in_live(parent))
+}
+
 impl Path {
     /// Whether the path begins with these fields, where `*` stands for any one step.
     pub fn starts_with(&self, fields: &[&str]) -> bool {
@@ -79,6 +91,15 @@ impl Path {
     pub fn annotation(&self) -> Option<&str> {
         match self.0.as_slice() {
             [.., parent, key] if parent.field() == Some("annotations") => key.field(),
+            _ => None,
+        }
+    }
+
+    /// The key, if the path ends at a label or an annotation. A selector's label is neither.
+    pub fn metadata_key(&self) -> Option<&str> {
+        let mut steps = self.0.iter().rev().map(Step::field);
+        match (steps.next()??, steps.next()??, steps.next()??) {
+            (key, "labels" | "annotations", "metadata") => Some(key),
             _ => None,
         }
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::revert::revert;
 use crate::compare::{Additions, Difference, compare};
 use crate::object::list_items::{are_namesakes, flag_of_pair, is_flag};
-use crate::object::path::{Path, Step};
+use crate::object::path::{Path, Step, declared_at};
 use crate::object::schema::builtin;
 use crate::object::{Declared, Identity, as_map, child_map, items, plain_text};
 
@@ -105,10 +105,7 @@ impl Carried {
             _ => return None,
         };
         let list = &other.path.0[..depth];
-        let live = items(
-            list.iter()
-                .fold(live, |parent, step| step.in_declared(parent)),
-        );
+        let live = items(declared_at(list, live));
         let pointer = Path(list.to_vec()).pointer();
         let declared = items(declared.pointer(&pointer)?);
         let edited = if let Some(removed) = &self.desired {

@@ -32,6 +32,11 @@ pub struct Backups {
 }
 
 impl Backups {
+    /// Whether something is to be saved. `is_only_copy` if its values exist nowhere else.
+    pub fn is_wanted(&self, is_only_copy: bool) -> bool {
+        self.chosen_folder.is_some() || (is_only_copy && !self.skips_secrets)
+    }
+
     /// Saves the object if the user asked for that, or if the write `loses_secret_value`. After
     /// an error, the object must not be written.
     pub fn save_before_write(
@@ -41,7 +46,7 @@ impl Backups {
         loses_secret_value: bool,
         outcome: &mut Outcome,
     ) -> Result<(), Error> {
-        if self.chosen_folder.is_none() && (!loses_secret_value || self.skips_secrets) {
+        if !self.is_wanted(loses_secret_value) {
             return Ok(());
         }
         let saved = self

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::expiry::Expiry;
 use super::fields::{Only, lasting_path};
 use crate::compare::Difference;
-use crate::object::path::{Path, Step};
+use crate::object::path::{Path, Step, declared_at};
 use crate::object::{Identity, items};
 
 /// What is accepted of an object.
@@ -68,9 +68,7 @@ impl AcceptedEdit {
             return;
         };
         if last.is_positional() {
-            let siblings = parents
-                .iter()
-                .fold(declared, |value, step| step.in_declared(value));
+            let siblings = declared_at(parents, declared);
             if items(siblings)
                 .iter()
                 .filter(|item| *item == desired)

@@ -4,6 +4,7 @@
 use super::fate::{Field, FieldStatus, InChart};
 use super::positions::Versions;
 use crate::compare::Difference;
+use crate::object::path::declared_at;
 
 impl Field {
     /// `from_new` are the differences from the new manifest that overlap the field.
@@ -43,9 +44,7 @@ impl Field {
             // Deeper differences mean that the chart now declares an item that somebody had added.
             let declared = from_new.iter().find_map(|other| {
                 let steps = other.path.0.get(..field.path.0.len())?;
-                let value = steps
-                    .iter()
-                    .fold(new, |parent, step| step.in_declared(parent));
+                let value = declared_at(steps, new);
                 let is_deeper = steps.len() < other.path.0.len();
                 if is_deeper {
                     Some(value.clone())

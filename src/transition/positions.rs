@@ -10,7 +10,7 @@ use super::fate::{Field, InChart};
 use crate::compare::{Additions, COMMAND_LINES, Difference, DifferenceKind, compare};
 use crate::object::items;
 use crate::object::list_items::{are_namesakes, flag_of_pair, have_other_subjects, is_flag};
-use crate::object::path::{Item, Path, Step};
+use crate::object::path::{Item, Path, Step, declared_at, live_at};
 use crate::object::schema::Type;
 
 /// One object in both manifests and in the cluster.
@@ -109,10 +109,7 @@ impl<'a> Versions<'a> {
         let mut to_new = self.to_new().iter();
         let place = to_new.find_map(|other| partner(list, LIVE, other, [DECLARED, LIVE]))?;
         let new = items(self.new.pointer(&place)?);
-        let old = items(
-            list.iter()
-                .fold(self.old, |parent, step| step.in_declared(parent)),
-        );
+        let old = items(declared_at(list, self.old));
         let mut places = (0..new.len()).filter(|at| new[*at] == *removed);
         Some(match (places.next(), places.next()) {
             _ if self.mistakes_item(edit, &[]) => InChart::Gone,
@@ -155,15 +152,9 @@ impl<'a> Versions<'a> {
         let (Some(in_new), Some(index)) = (in_new, item.live) else {
             return false;
         };
-        let declared = in_new.path.0[..list.len()]
-            .iter()
-            .fold(self.new, |parent, step| step.in_declared(parent));
-        let live = list
-            .iter()
-            .fold(self.live, |parent, step| step.in_live(parent));
-        let old = list
-            .iter()
-            .fold(self.old, |parent, step| step.in_declared(parent));
+        let declared = declared_at(&in_new.path.0[..list.len()], self.new);
+        let live = live_at(list, self.live);
+        let old = declared_at(list, self.old);
         let (old, new, live) = (items(old), items(declared), items(live));
         match flag_of_pair(live, index) {
             _ if !is_command_line(list) => {
@@ -192,16 +183,8 @@ impl<'a> Versions<'a> {
             };
             let (words, index) = match (item.declared, item.live) {
                 _ if field.is_drift() || !is_command_line(list) => return None,
-                (None, Some(index)) => (
-                    list.iter()
-                        .fold(self.live, |parent, step| step.in_live(parent)),
-                    index,
-                ),
-                (Some(index), None) => (
-                    list.iter()
-                        .fold(self.old, |parent, step| step.in_declared(parent)),
-                    index,
-                ),
+                (None, Some(index)) => (live_at(list, self.live), index),
+                (Some(index), None) => (declared_at(list, self.old), index),
                 _ => return None,
             };
             Some((
@@ -262,8 +245,7 @@ fn is_sole_removal(edit: &Difference, live: &Value) -> bool {
     let (Some((_, list)), Some(removed)) = (edit.path.0.split_last(), &edit.desired) else {
         return false;
     };
-    edit.is_removed_item()
-        && !items(list.iter().fold(live, |parent, step| step.in_live(parent))).contains(removed)
+    edit.is_removed_item() && !items(live_at(list, live)).contains(removed)
 }
 
 /// Whether the `writes` towards the object that is `sent` undo the edit of a `field`. That one of them
@@ -286,7 +268,7 @@ pub fn is_undone(
     let Some(sent) = places.next().and_then(|place| sent.pointer(&place)) else {
         return is_overlapped;
     };
-    let live = list.iter().fold(live, |parent, step| step.in_live(parent));
+    let live = live_at(list, live);
     let item = edit.live.as_ref().or(edit.desired.as_ref());
     let [in_sent, in_live] = [sent, live].map(|list| {
         items(list)

@@ -47,8 +47,8 @@ impl Unrestored {
         objects: Vec<UnrestoredObject>,
     ) -> Result<(), Error> {
         let backups = &upgrade.options.repair.backups;
-        let is_declined = backups.skips_secrets && backups.chosen_folder.is_none();
-        let (Some(old), false) = (observed.old(), objects.is_empty() || is_declined) else {
+        let is_wanted = !objects.is_empty() && backups.is_wanted(true);
+        let (Some(old), true) = (observed.old(), is_wanted) else {
             return Ok(());
         };
         let content = Self {

@@ -6,7 +6,7 @@ use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode};
 use crate::compare::{DifferenceKind, Significance};
 use crate::object::live::LiveObject;
-use crate::object::path::Step;
+use crate::object::path::{Step, declared_at};
 use crate::object::quantity::Quantity;
 use crate::object::{Declared, RELEASE_NAME, annotation, base64, is_kept, is_zero};
 use crate::rules::ObjectRules;
@@ -127,9 +127,7 @@ fn is_in_empty_list(evidence: &Evidence<'_>) -> bool {
     else {
         return false;
     };
-    let parent = parents.iter().fold(&evidence.declared.body, |value, step| {
-        step.in_declared(value)
-    });
+    let parent = declared_at(parents, &evidence.declared.body);
     match parent.get(list) {
         // A NetworkPolicy without rules is a choice: it denies all traffic.
         _ if id.is("networking.k8s.io", "NetworkPolicy") => false,

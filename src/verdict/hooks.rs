@@ -10,7 +10,6 @@ use super::evidence::Evidence;
 use super::finding::{Excuse, ExcuseCode, Finding, Pending, Verdict};
 use crate::manifest;
 use crate::object::manager::Role;
-use crate::object::path::Path;
 use crate::object::references::refers_to;
 use crate::object::{Declared, Identity, items, pod_template};
 
@@ -47,21 +46,12 @@ pub fn may_be_hooks(evidence: &Evidence<'_>) -> bool {
     // The time is that of the manager's last write to any field. A hook that runs kubectl would
     // hide every earlier hand edit, so it is believed only where such hooks commonly write.
     let is_usual_place = evidence.id().kind.ends_with("WebhookConfiguration")
-        || metadata_key(&evidence.difference.path).is_some();
+        || evidence.difference.path.metadata_key().is_some();
     evidence.author().is_some_and(|author| match author.role {
         Role::Controller => true,
         Role::Person => is_usual_place,
         Role::Installer | Role::ControlPlane => false,
     })
-}
-
-/// The key, if the path is that of a label or an annotation.
-fn metadata_key(path: &Path) -> Option<&str> {
-    let mut fields = path.fields().rev();
-    match (fields.next()?, fields.next()?, fields.next()?) {
-        (key, "labels" | "annotations", "metadata") => Some(key),
-        _ => None,
-    }
 }
 
 impl HookRun {
@@ -136,7 +126,7 @@ impl Verdict {
                 }
                 // People label and annotate at any time, also while a hook runs.
                 if finding.role == Some(Role::Person)
-                    && let Some(key) = metadata_key(&finding.difference.path)
+                    && let Some(key) = finding.difference.path.metadata_key()
                     && !mentions(&instructions, key)
                     && !mentions(&instructions, &id.name)
                 {

@@ -3,7 +3,7 @@
 //! They run apart from the thread that checks, so that no probe waits for a check.
 
 use std::convert::Infallible;
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::board::SharedBoard;
 use super::histories::HistoryRequest;
+use crate::client::is_loopback_host;
 use crate::model::{Code, Error};
 use crate::report::overview::Overview;
 use crate::report::{self, Format, Invocation, RenderContext, Report};
@@ -189,14 +190,8 @@ fn response(content: Content) -> Response<Full<Bytes>> {
 
 /// A web page can point a name of its own at this machine, but its requests then carry that name.
 pub fn is_loopback(host: &str) -> bool {
-    if host.contains('@') {
-        return false;
-    }
-    host.parse::<Authority>().is_ok_and(|authority| {
-        let name = authority.host().trim_matches(['[', ']']);
-        name.eq_ignore_ascii_case("localhost")
-            || name
-                .parse()
-                .is_ok_and(|address: IpAddr| address.is_loopback())
-    })
+    !host.contains('@')
+        && host
+            .parse::<Authority>()
+            .is_ok_and(|authority| is_loopback_host(authority.host()))
 }

@@ -46,7 +46,10 @@ pub fn choose(
 }
 
 pub fn is_loopback(url: &Uri) -> bool {
-    let host = url.host().unwrap_or_default();
+    url.host().is_some_and(is_loopback_host)
+}
+
+pub fn is_loopback_host(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
         || host
             .trim_matches(['[', ']'])

@@ -194,7 +194,7 @@ impl Converter<'_> {
                 masked: sides.is_masked || after.as_ref() != unmasked,
                 by: finding.by.clone(),
                 user: finding.user.clone(),
-                at: finding.at.as_ref().and_then(|at| at.parse().ok()).map(Time),
+                at: finding.written_at().map(Time),
                 confirmed: comparison.confirmation != Confirmation::NotAsked,
                 hold: finding.hold().map(|hold| FieldHold {
                     reason: self.mask.text_about(declared.id.is_secret(), &hold.reason),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::compare::{Additions, Difference, DifferenceKind, Significance, compare};
+use crate::compare::{Additions, Difference, DifferenceKind, compare};
 use crate::model::{ChartChange, ManifestChange, ObjectPreview, ObjectStatus};
 use crate::object::path::{Path, Step};
 use crate::transition::{Field, InChart, Transition};
@@ -53,29 +53,12 @@ fn has_lost_its_position(field: &Field) -> bool {
 }
 
 /// The change by which a live value goes, or one that was removed comes back.
-pub fn ending(edit: &Difference) -> Difference {
-    let (kind, after) = match edit.live {
-        Some(_) => (
-            DifferenceKind::Removed {
-                before: 0,
-                may_be_dropped: false,
-            },
-            None,
-        ),
-        None => (
-            DifferenceKind::Added {
-                significance: Significance::Always,
-                inner: Vec::new(),
-            },
-            edit.desired.clone(),
-        ),
-    };
-    Difference {
-        kind,
-        desired: edit.live.clone(),
-        live: after,
-        ..edit.clone()
+fn ending(edit: &Difference) -> Difference {
+    let mut ending = edit.reversed();
+    if edit.live.is_some() {
+        (ending.kind, ending.live) = (DifferenceKind::REMOVED, None);
     }
+    ending
 }
 
 /// Marks each change of the chart that a carried value outlasts.

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::excused::ending;
 use crate::check::Checker;
+use crate::compare::Difference;
 use crate::model::{ManifestChange, ObjectPreview};
 use crate::object::manager::is_helm;
 use crate::object::path::Path;
@@ -34,7 +34,7 @@ pub async fn add_to(
             .any(|change| path.0.starts_with(&change.path.0))
     };
     leftovers.swept_along.retain(|swept| !is_shown(&swept.path));
-    changes.extend(leftovers.swept_along.iter().map(ending));
+    changes.extend(leftovers.swept_along.iter().map(Difference::reversed));
 
     removed.retain(|path| leftovers.staying.contains(&path.without_positions()));
     let may_repair = settings.repairs && (settings.prunes_secrets || !transition.id.is_secret());

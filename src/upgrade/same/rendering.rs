@@ -109,10 +109,7 @@ fn decode_secret(document: &mut Value) {
         .into_iter()
         .flat_map(|data| data.values_mut())
     {
-        let text = value
-            .as_str()
-            .and_then(base64::decode)
-            .and_then(|bytes| String::from_utf8(bytes).ok());
+        let text = value.as_str().and_then(base64::decode_text);
         if let Some(text) =
             text.filter(|text| !text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace()))
         {

@@ -115,7 +115,7 @@ fn encoded_login(after: &str) -> Option<Range<usize>> {
     let value = value.trim_start_matches(BLANKS).trim_start_matches(QUOTES);
     let rest = value.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "+/".contains(c));
     let range = after.len() - value.len()..after.len() - rest.trim_start_matches('=').len();
-    let login = String::from_utf8(base64::decode(&after[range.clone()])?).ok()?;
+    let login = base64::decode_text(&after[range.clone()])?;
     (login.contains(':') && !login.trim_end().contains(char::is_control)).then_some(range)
 }
 
