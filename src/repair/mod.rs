@@ -22,9 +22,11 @@ pub use self::annotate::annotate;
 pub use self::backup::{Backups, PendingFile};
 pub use self::options::RepairOptions;
 pub use self::plan::DriftSelection;
+pub use self::readers::is_data;
 pub use self::recreate::Restored;
 pub use self::release::repair_release;
-pub use self::repairer::Repairer;
+pub use self::repairer::{Repairer, Select};
+pub use self::restart::Renewal;
 pub use self::safeguards::hold_error;
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
-//! Repairs a release that has been checked. Every command that repairs comes through here.
+//! Repairs a release that has been checked, for `fix`, `fix -i`, `upgrade` and `watch` alike. An
+//! upgrade to another chart takes the same steps of the [`Repairer`], with Helm in between.
 
 use std::collections::HashSet;
 
 use super::options::RepairOptions;
 use super::plan::DriftSelection;
-use super::repairer::Repairer;
-use super::restart;
+use super::repairer::{Repairer, Select};
+use super::restart::Renewal;
 use crate::check::Checker;
 use crate::helm::RevisionMeta;
 use crate::model::{Action, ObjectResult, ObjectStatus, State};
@@ -21,12 +22,13 @@ pub async fn repair_release(
     objects: &mut [ObjectResult],
     revision: Option<&RevisionMeta>,
     options: &RepairOptions,
-    select: impl Fn(&ObjectResult) -> Option<DriftSelection>,
+    select: Select<'_>,
 ) {
     let repairer = Repairer::new(checker, objects, options, revision);
     Box::pin(repairer.repair(objects, select)).await;
     Box::pin(revert_uncovered_counts(&repairer, objects)).await;
-    Box::pin(restart::restart_readers(repairer.context(), objects)).await;
+    let renewal_of = |object: &ObjectResult| Some(Renewal::of(&object.outcome));
+    repairer.restart_readers(objects, &renewal_of).await;
 }
 
 /// A count is drift once the extra autoscaler that excused it is pruned.

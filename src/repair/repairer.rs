@@ -7,6 +7,7 @@ use super::object_repair::ObjectRepair;
 use super::options::RepairOptions;
 use super::plan::DriftSelection;
 use super::recreate::Restored;
+use super::restart::{RenewalOf, restart_readers};
 use super::{apply, dependents, recreate, safeguards};
 use crate::check::Checker;
 use crate::helm::{RevisionMeta, install_order};
@@ -14,6 +15,9 @@ use crate::model::{
     DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus, Origin, Outcome, State,
 };
 use crate::object::live::LiveObject;
+
+/// Names the drift to revert in an object. `None` leaves the object alone.
+pub type Select<'a> = &'a dyn Fn(&ObjectResult) -> Option<DriftSelection>;
 
 pub struct Repairer<'a>(RepairContext<'a>);
 
@@ -34,11 +38,7 @@ impl<'a> Repairer<'a> {
 
     /// Fills in the outcome of each object for which `select` names some drift. Extra objects come
     /// last, since whether one is in use depends on the repairs.
-    pub async fn repair(
-        &self,
-        objects: &mut [ObjectResult],
-        select: impl Fn(&ObjectResult) -> Option<DriftSelection>,
-    ) {
+    pub async fn repair(&self, objects: &mut [ObjectResult], select: Select<'_>) {
         let mut is_any_left = State::found(objects) == State::Unknown;
         let mut selected: Vec<_> = objects
             .iter()
@@ -74,6 +74,11 @@ impl<'a> Repairer<'a> {
             objects[index].outcome.follow_with(outcome);
             progress.advance();
         }
+    }
+
+    /// Rolls the workloads that read a ConfigMap or a Secret that was renewed, or warns.
+    pub async fn restart_readers(&self, objects: &mut [ObjectResult], renewal_of: RenewalOf<'_>) {
+        Box::pin(restart_readers(&self.0, objects, renewal_of)).await;
     }
 
     pub(super) async fn repair_one(

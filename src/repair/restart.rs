@@ -22,13 +22,54 @@ struct Repaired {
     is_unfinished: bool,
 }
 
+/// What a run has done to an object, as far as that matters to running pods.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Renewal {
+    None,
+    /// Some of its `data` was reverted.
+    Data,
+    /// It was created, or recreated.
+    Whole,
+}
+
+/// `None` for an object that is to be left out.
+pub type RenewalOf<'a> = &'a dyn Fn(&ObjectResult) -> Option<Renewal>;
+
+impl Renewal {
+    pub fn of(outcome: &Outcome) -> Self {
+        match outcome.action {
+            Some(Action::Created | Action::Recreated) => Self::Whole,
+            _ => Self::of_fields(outcome),
+        }
+    }
+
+    pub fn of_fields(outcome: &Outcome) -> Self {
+        let mut decisions = outcome.decisions.iter();
+        if decisions.any(|(path, decision)| *decision == Decision::Reverted && is_data(path)) {
+            Self::Data
+        } else {
+            Self::None
+        }
+    }
+}
+
 /// Comes after the repair of one release's `objects`.
-pub async fn restart_readers(context: &RepairContext<'_>, objects: &mut [ObjectResult]) {
-    let mut repaired: Vec<_> = objects.iter().filter_map(Repaired::of).collect();
+pub async fn restart_readers(
+    context: &RepairContext<'_>,
+    objects: &mut [ObjectResult],
+    renewal_of: RenewalOf<'_>,
+) {
+    let configs = objects.iter().filter(|object| is_config(object.id()));
+    let mut repaired: Vec<_> = configs
+        .filter_map(|config| Repaired::of(config, renewal_of(config)?))
+        .collect();
     for workload in objects.iter_mut() {
+        let Some(renewal) = renewal_of(workload) else {
+            continue;
+        };
         let mut configs: Vec<_> = repaired
             .iter_mut()
-            .filter(|config| config.is_stale_in(workload))
+            .filter(|config| config.is_stale_in(workload, renewal))
             .collect();
         let Some(first) = configs.first() else {
             continue;
@@ -56,18 +97,14 @@ pub async fn restart_readers(context: &RepairContext<'_>, objects: &mut [ObjectR
 }
 
 impl Repaired {
-    fn of(object: &ObjectResult) -> Option<Self> {
-        if !is_config(object.id()) {
-            return None;
-        }
-        let mut decisions = object.outcome.decisions.iter();
-        let has_reverted_data =
-            decisions.any(|(path, decision)| *decision == Decision::Reverted && is_data(path));
-        let earlier = if is_made_anew(object) || has_reverted_data {
-            None
-        } else {
-            let note = annotation(&object.status.live()?.body, RESTART_DUE)?;
-            Some(note.parse().ok()?)
+    fn of(object: &ObjectResult, renewal: Renewal) -> Option<Self> {
+        let earlier = match renewal {
+            Renewal::None => Some(
+                annotation(&object.status.live()?.body, RESTART_DUE)?
+                    .parse()
+                    .ok()?,
+            ),
+            Renewal::Data | Renewal::Whole => None,
         };
         Some(Self {
             id: object.id().clone(),
@@ -78,9 +115,9 @@ impl Repaired {
 
     /// Whether the workload's pods may have the drifted values. Reverting its own template does not
     /// rule that out, since it may go back to pods that are still running.
-    fn is_stale_in(&self, workload: &ObjectResult) -> bool {
+    fn is_stale_in(&self, workload: &ObjectResult, renewal: Renewal) -> bool {
         // A StatefulSet is recreated without its pods.
-        let has_new_pods = is_made_anew(workload) && workload.id().kind != "StatefulSet";
+        let has_new_pods = renewal == Renewal::Whole && workload.id().kind != "StatefulSet";
         let restarted_at = || {
             let template = &workload.status.live()?.body["spec"]["template"];
             annotation(template, RESTARTED_AT)?
@@ -183,11 +220,4 @@ async fn remove_note(context: &RepairContext<'_>, config: &mut ObjectResult) {
             config.outcome.warnings.extend(error.map(warn));
         }
     }
-}
-
-fn is_made_anew(object: &ObjectResult) -> bool {
-    matches!(
-        object.outcome.action,
-        Some(Action::Created | Action::Recreated)
-    )
 }

@@ -1,6 +1,6 @@
 //! The transition of one object, from its two declarations, its check and Helm's flags.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -15,7 +15,7 @@ use crate::object::live::LiveObject;
 use crate::object::manager::{ManagerRoles, Role};
 use crate::object::ownership::Ownership;
 use crate::object::path::Path;
-use crate::object::{Declared, Identity, annotation, pod_template};
+use crate::object::{Declared, Identity, ObjectKey, pod_template};
 use crate::patch::carry::{Carried, carry};
 use crate::patch::revert;
 use crate::verdict::Excuse;
@@ -77,6 +77,8 @@ pub struct Transition {
     pub stays_absent: bool,
     /// Helm cannot be given its live values. Those that are not left out are put back once Helm has run.
     pub is_restored_afterwards: bool,
+    /// It leaves the manifest for the hooks. Helm deletes it even if that hook has just made it anew.
+    pub becomes_hook: bool,
     /// The chart's own changes reach the pod template, whatever has drifted.
     pub chart_changes_pods: bool,
 }
@@ -95,6 +97,7 @@ impl Transition {
             conflicts: Vec::new(),
             stays_absent: false,
             is_restored_afterwards: false,
+            becomes_hook: false,
             chart_changes_pods: false,
         }
     }
@@ -122,14 +125,7 @@ impl Transition {
                 )
             }
             Target::Hook(hook) => (Some(hook), Request::RunHook(hook.declared.body.clone())),
-            // An upgrade reads the policy from the live object, and compares it exactly.
-            // https://github.com/helm/helm/blob/v3.19.0/pkg/kube/client.go
-            Target::Dropped => {
-                match live.and_then(|live| annotation(live, "helm.sh/resource-policy")) {
-                    Some("keep") => (None, Request::Keep),
-                    _ => (None, Request::Delete),
-                }
-            }
+            Target::Dropped => (None, Request::to_drop(live)),
             Target::Untouched => (None, Request::None),
         };
         let mut transition = Self {
@@ -148,6 +144,7 @@ impl Transition {
             stays_absent,
             // Helm 3 gives hooks to no post-renderer.
             is_restored_afterwards: matches!(target, Target::Hook(_)),
+            becomes_hook: false,
             chart_changes_pods: false,
         };
         if let Some(comparison) = found.status.comparison() {
@@ -157,6 +154,12 @@ impl Transition {
             transition.follow_fields(&found.desired.declared, comparison, target, settings);
         }
         transition
+    }
+
+    /// Those whose objects were looked for in the cluster.
+    pub fn by_key(transitions: &[Self]) -> HashMap<ObjectKey<'_>, &Self> {
+        let found = transitions.iter().filter(|one| one.found.is_some());
+        found.map(|one| (one.id.key(), one)).collect()
     }
 
     pub fn live(&self) -> Option<&LiveObject> {

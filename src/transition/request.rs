@@ -11,7 +11,7 @@ use crate::object::manager::is_helm;
 use crate::object::ownership::{FieldOwner, Ownership};
 use crate::object::path::{Path, Step};
 use crate::object::schema::builtin;
-use crate::object::{Identity, RELEASE_NAME, RELEASE_NAMESPACE};
+use crate::object::{Identity, RELEASE_NAME, RELEASE_NAMESPACE, annotation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ApplyMethod {
@@ -61,6 +61,16 @@ impl Request {
                     patch => Self::StrategicMergePatch(patch.into()),
                 }
             }
+        }
+    }
+
+    /// For an object that leaves the manifest. Helm reads the policy from the `live` object, and
+    /// compares it exactly.
+    /// <https://github.com/helm/helm/blob/v3.19.0/pkg/kube/client.go>
+    pub fn to_drop(live: Option<&Value>) -> Self {
+        match live.and_then(|live| annotation(live, "helm.sh/resource-policy")) {
+            Some("keep") => Self::Keep,
+            _ => Self::Delete,
         }
     }
 

@@ -50,7 +50,14 @@ pub async fn carry_out(
             }
         }
         let select = |object: &ObjectResult| selections.get(object.id()).cloned();
-        repair_release(checker, objects, revision.as_ref(), &options.repair, select).await;
+        repair_release(
+            checker,
+            objects,
+            revision.as_ref(),
+            &options.repair,
+            &select,
+        )
+        .await;
         for object in objects.iter_mut() {
             block_if_rewritten(&mut object.outcome);
             object.outcome.is_in_sync |= !is_dry_run && is_accepted_or_reverted(object);

@@ -72,7 +72,7 @@ pub fn differ(crds: &Crds) -> bool {
 pub async fn apply(upgrade: &Upgrade<'_>, crds: &mut Crds) -> Result<(), Error> {
     let checker = Checker::new(upgrade.session, &crds.desired);
     let options = &upgrade.options.repair;
-    repair_release(checker, &mut crds.objects, None, options, |_| {
+    repair_release(checker, &mut crds.objects, None, options, &|_| {
         Some(DriftSelection::All)
     })
     .await;

@@ -20,6 +20,7 @@ mod preview;
 mod records;
 mod recreation;
 mod repairs;
+mod restarts;
 mod result;
 mod rollback;
 mod run;

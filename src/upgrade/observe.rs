@@ -233,10 +233,7 @@ pub async fn add_newcomers(
     if let Some(operation) = operation {
         rendered.hooks = rendered.revision.hooks_that_run(session, operation).await;
     }
-    let known = observed
-        .old()
-        .map(|old| old.desired.by_key())
-        .unwrap_or_default();
+    let known = observed.old_objects();
     let secrets = rendered.hooks.iter().filter(|hook| hook.id().is_secret());
     let objects = rendered.revision.desired.objects.iter().chain(secrets);
     let newcomers = DesiredState {

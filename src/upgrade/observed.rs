@@ -7,7 +7,7 @@ use super::lookups::LookedUpDrift;
 use crate::check::{CheckedRevision, Revision};
 use crate::helm::{Driver, RevisionMeta};
 use crate::model::{Cause, DesiredObject, DesiredState, Error, ObjectResult, ObjectStatus};
-use crate::object::Identity;
+use crate::object::{Identity, ObjectKey};
 
 pub struct Observed {
     pub release: ReleaseState,
@@ -100,6 +100,12 @@ impl Observed {
 
     pub fn old(&self) -> Option<&Revision> {
         Some(&self.base()?.checked.revision)
+    }
+
+    /// What the base declares.
+    pub fn old_objects(&self) -> HashMap<ObjectKey<'_>, &Arc<DesiredObject>> {
+        let old = self.old().map(|old| old.desired.by_key());
+        old.unwrap_or_default()
     }
 
     pub fn new_revision(&self) -> Option<&Revision> {

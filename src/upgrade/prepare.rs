@@ -13,7 +13,7 @@ use crate::check::{Checker, Revision};
 use crate::helm;
 use crate::model::{Error, ObjectResult, ObjectStatus};
 use crate::object::{Declared, Identity, plain_text};
-use crate::repair::DriftSelection;
+use crate::repair::{DriftSelection, Select};
 
 pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Result<(), Error> {
     let (options, helm) = (upgrade.options, upgrade.candidate.helm);
@@ -36,7 +36,10 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
         crds::apply(upgrade, &mut observed.crds).await?;
     }
     if applies_crds || !needed.is_empty() {
-        repair_and_check(upgrade, observed, |object| needed.get(object.id()).cloned()).await?;
+        repair_and_check(upgrade, observed, &|object| {
+            needed.get(object.id()).cloned()
+        })
+        .await?;
         if !options.is_dry_run() {
             render_again(upgrade, observed).await?;
         } else if observed.render_error.is_some() {
@@ -47,7 +50,7 @@ pub async fn prepare(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
     if !observed.looked_up.is_empty() {
         let looked_up = std::mem::take(&mut observed.looked_up);
         let select = |object: &ObjectResult| Some(looked_up.get(object.id())?.selection.clone());
-        repair_and_check(upgrade, observed, select).await?;
+        repair_and_check(upgrade, observed, &select).await?;
         if options.is_dry_run() {
             foresee_rendering(observed, looked_up);
             let text = "the chart looks up objects that have drifted, so it may render otherwise once they are repaired";
@@ -179,7 +182,7 @@ fn with_hint_for_lost_crd(error: Error, observed: &Observed) -> Error {
 async fn repair_and_check(
     upgrade: &Upgrade<'_>,
     observed: &mut Observed,
-    select: impl Fn(&ObjectResult) -> Option<DriftSelection>,
+    select: Select<'_>,
 ) -> Result<(), Error> {
     let Some(base) = observed.base_mut() else {
         return Ok(());

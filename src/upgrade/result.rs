@@ -140,11 +140,7 @@ fn reason(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Optio
 
 /// Each object with the drift that was first found in it, and with what became of that.
 fn objects(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Vec<ObjectResult> {
-    let transitions = plan.into_iter().flat_map(|plan| &plan.transitions);
-    let transitions: HashMap<_, _> = transitions
-        .filter(|transition| transition.found.is_some())
-        .map(|transition| (transition.id.key(), transition))
-        .collect();
+    let transitions = Transition::by_key(plan.map_or(&[], |plan| &plan.transitions));
     let deployed = done.deployed.iter().flat_map(|deployed| &deployed.objects);
     let mut later: HashMap<_, _> = deployed
         .clone()

@@ -245,12 +245,6 @@ async fn repair(
     edits: &HashSet<Edit>,
     options: &RepairOptions,
 ) {
-    let Checked {
-        desired,
-        objects,
-        revision,
-        ..
-    } = checked;
     let select = |object: &ObjectResult| {
         if matches!(object.status, ObjectStatus::Missing) {
             return edits
@@ -264,12 +258,13 @@ async fn repair(
         let keys: HashSet<_> = due.map(|finding| finding.difference.key()).collect();
         (!keys.is_empty()).then_some(DriftSelection::Only(keys))
     };
+    let (objects, revision) = (&mut checked.objects, checked.revision.as_ref());
     repair_release(
-        Checker::new(session, desired),
+        Checker::new(session, &checked.desired),
         objects,
-        revision.as_ref(),
+        revision,
         options,
-        select,
+        &select,
     )
     .await;
 }

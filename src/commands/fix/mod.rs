@@ -172,15 +172,12 @@ async fn repair_all(
 ) {
     let repair = async |mut checked: Checked| {
         if checked.error.is_none() {
-            let Checked {
-                desired,
-                objects,
-                revision,
-                ..
-            } = &mut checked;
-            let checker = Checker::new(session, desired);
-            let all = |_: &_| Some(DriftSelection::All);
-            repair_release(checker, objects, revision.as_ref(), options, all).await;
+            let checker = Checker::new(session, &checked.desired);
+            let (objects, revision) = (&mut checked.objects, checked.revision.as_ref());
+            repair_release(checker, objects, revision, options, &|_| {
+                Some(DriftSelection::All)
+            })
+            .await;
         }
         Some(checked)
     };

@@ -15,7 +15,8 @@ use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::options::OnDrift;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
-use crate::upgrade::{repairs, same};
+use crate::upgrade::restarts::restart_readers;
+use crate::upgrade::same;
 
 pub async fn verify(
     upgrade: &mut Upgrade<'_>,
@@ -44,7 +45,7 @@ pub async fn verify(
     upgrade.note_secrets(revision, objects).await;
     repair(upgrade, observed, transitions, (meta, revision), objects).await;
     if plan.action == PlannedAction::Upgrade {
-        repairs::restart_readers(upgrade, (meta, revision), objects, &plan.transitions).await;
+        restart_readers(upgrade, (meta, revision), objects, transitions).await;
     }
 
     let earlier = observed.old().zip(observed.new_revision());
@@ -66,18 +67,11 @@ async fn repair(
     (meta, revision): (&RevisionMeta, &Revision),
     objects: &mut [ObjectResult],
 ) {
-    let old_objects = observed
-        .old()
-        .map(|old| old.desired.by_key())
-        .unwrap_or_default();
-    // Helm runs such a hook, and then deletes its object with the rest of the old manifest.
+    let by_key = Transition::by_key(transitions);
     let has_become_hook = |object: &ObjectResult| {
-        object.desired.is_hook()
-            && old_objects
-                .get(&object.id().key())
-                .is_some_and(|old| !old.is_hook())
+        let transition = by_key.get(&object.id().key());
+        transition.is_some_and(|transition| transition.becomes_hook)
     };
-    let by_key = transitions.iter().map(|one| (one.id.key(), one)).collect();
     let repairs = upgrade.options.on_drift != OnDrift::Report;
     let is_selected = |object: &ObjectResult| match object.status {
         ObjectStatus::Missing => has_become_hook(object),
@@ -86,7 +80,7 @@ async fn repair(
     let checker = Checker::new(upgrade.session, &revision.desired);
     let repairer = Repairer::new(checker, objects, &upgrade.options.repair, Some(meta));
     repairer
-        .repair(objects, |object| {
+        .repair(objects, &|object| {
             if is_selected(object) {
                 all_but_the_carried(object, &by_key)
             } else {

@@ -35,10 +35,7 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
         .chain(&rendered.existing)
         .map(|object| (object.id().key(), object))
         .collect();
-    let old_objects = observed
-        .old()
-        .map(|old| old.desired.by_key())
-        .unwrap_or_default();
+    let old_objects = observed.old_objects();
     let failed = observed
         .base()
         .map(|base| base.failed.by_key())
@@ -81,10 +78,14 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
         .iter()
         .filter(|object| found.contains_key(&object.id().key()));
     transitions.extend(left.map(|object| {
+        let is_hook_now = rendered.revision.record.has_hook(object.id());
         if !object.desired.is_hook() {
-            return transition_of(object, Target::Dropped, settings);
+            return Transition {
+                becomes_hook: is_hook_now,
+                ..transition_of(object, Target::Dropped, settings)
+            };
         }
-        let repairs = settings.repairs && rendered.revision.record.has_hook(object.id());
+        let repairs = settings.repairs && is_hook_now;
         transition_of(
             object,
             Target::Untouched,

@@ -1,9 +1,9 @@
 //! Puts a preview together from a plan and from the server's answers.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::trials::Answers;
-use super::{excused, leftovers, manifest, values};
+use super::{excused, manifest, removals, values};
 use crate::check::{Checker, Revision, Session};
 use crate::helm::{HelmFlags, Record};
 use crate::model::{
@@ -75,17 +75,15 @@ impl Description<'_> {
                 .iter()
                 .filter_map(excused::overwritten)
                 .collect();
-            excused::mark_kept_fields(&mut preview.objects, transitions);
             let checker = Checker::new(session, &new.desired).for_rendering();
-            let by_id: HashMap<_, _> = transitions.iter().map(|one| (&one.id, one)).collect();
+            let by_key = Transition::by_key(transitions);
             for object in &mut preview.objects {
-                if let Some(transition) = by_id.get(&object.change.id) {
-                    leftovers::add_to(object, transition, checker, self.plan.settings).await;
+                if let Some(transition) = by_key.get(&object.change.id.key()).copied() {
+                    excused::mark_kept_fields(object, transition);
+                    removals::correct(object, transition, checker, self.plan.settings).await;
                 }
             }
-            answers
-                .warnings
-                .extend(self.objects_that_become_hooks(&new.record));
+            answers.warnings.extend(self.objects_that_become_hooks());
             if !self.flags.has("--no-hooks") {
                 preview.hooks_to_run = hooks_to_run(&new.record, &self.plan.action);
             }
@@ -118,14 +116,13 @@ impl Description<'_> {
     }
 
     /// The manifest's loss and the hooks' gain look like a move, which Helm does not make.
-    fn objects_that_become_hooks(&self, new: &Record) -> Vec<Warning> {
+    fn objects_that_become_hooks(&self) -> Vec<Warning> {
         let transitions = self.plan.transitions.iter();
         let running = transitions
             .clone()
             .filter(|one| matches!(one.request, Request::RunHook(_)));
         let running: HashSet<_> = running.map(|hook| hook.id.key()).collect();
-        let deleted =
-            transitions.filter(|one| one.request == Request::Delete && new.has_hook(&one.id));
+        let deleted = transitions.filter(|one| one.request == Request::Delete && one.becomes_hook);
         let warn = |Transition { id, .. }: &Transition| {
             let sequel = if !running.contains(&id.key()) {
                 "that hook would not run now, so it would be gone"

@@ -1,7 +1,5 @@
 //! What becomes of the excused values, where the manifests alone would tell it wrongly. No I/O.
 
-use std::collections::HashMap;
-
 use crate::compare::{Additions, Difference, DifferenceKind, compare};
 use crate::model::{ChartChange, ManifestChange, ObjectPreview, ObjectStatus};
 use crate::object::path::{Path, Step};
@@ -62,16 +60,11 @@ fn ending(edit: &Difference) -> Difference {
 }
 
 /// Marks each change of the chart that a carried value outlasts.
-pub fn mark_kept_fields(objects: &mut [ObjectPreview], transitions: &[Transition]) {
-    let transitions: HashMap<_, _> = transitions.iter().map(|one| (&one.id, one)).collect();
-    for object in objects {
-        if let ManifestChange::Changed(changes) = &object.change.change
-            && let Some(transition) = transitions.get(&object.change.id)
-        {
-            let is_carried = transition.within(Field::is_kept_against_chart);
-            let paths = changes.iter().map(|change| &change.path);
-            object.kept_fields = paths.filter(|path| is_carried(path)).cloned().collect();
-        }
+pub fn mark_kept_fields(object: &mut ObjectPreview, transition: &Transition) {
+    if let ManifestChange::Changed(changes) = &object.change.change {
+        let is_carried = transition.within(Field::is_kept_against_chart);
+        let paths = changes.iter().map(|change| &change.path);
+        object.kept_fields = paths.filter(|path| is_carried(path)).cloned().collect();
     }
 }
 

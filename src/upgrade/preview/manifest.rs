@@ -9,7 +9,8 @@ use crate::compare::Difference;
 use crate::model::{
     ChartChange, DesiredObject, DesiredState, ManifestChange, ObjectPreview, ObjectResult,
 };
-use crate::object::{Identity, RELEASE_NAME, RELEASE_NAMESPACE, annotation};
+use crate::object::{Identity, RELEASE_NAME, RELEASE_NAMESPACE};
+use crate::transition::Request;
 use crate::upgrade::chart_diff;
 use crate::upgrade::same::rendering;
 
@@ -112,8 +113,7 @@ pub fn has_only_another_random_name(hook: &ObjectPreview) -> bool {
             .any(|path| path.is(&["metadata", "name"]))
 }
 
-/// An upgrade reads the policy from the live object, and compares it exactly.
-/// <https://github.com/helm/helm/blob/v3.19.0/pkg/kube/client.go>
+/// Marks the objects that leave the manifest and stay in the cluster.
 pub fn mark_kept(changes: &mut [ObjectPreview], checked: &[ObjectResult]) {
     for removed in changes
         .iter_mut()
@@ -123,8 +123,7 @@ pub fn mark_kept(changes: &mut [ObjectPreview], checked: &[ObjectResult]) {
             .iter()
             .find(|object| *object.id() == removed.change.id);
         let live = object.and_then(|object| object.status.live());
-        removed.is_kept = live
-            .is_some_and(|live| annotation(&live.body, "helm.sh/resource-policy") == Some("keep"));
+        removed.is_kept = Request::to_drop(live.map(|live| &live.body)) == Request::Keep;
     }
 }
 

@@ -3,8 +3,8 @@
 
 mod describe;
 mod excused;
-mod leftovers;
 mod manifest;
+mod removals;
 mod steps;
 mod takeover;
 mod trials;

@@ -9,7 +9,7 @@ use crate::object::{Identity, is_zero};
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan, losses};
-use crate::upgrade::{recreation, repairs};
+use crate::upgrade::{recreation, repairs, restarts};
 
 pub async fn preview(
     upgrade: &mut Upgrade<'_>,
@@ -24,7 +24,7 @@ pub async fn preview(
         recreation::note(observed, planned);
         if let Some(base) = observed.base_mut() {
             let (revision, objects) = (&base.checked.revision, &mut base.checked.objects);
-            repairs::restart_readers(
+            restarts::restart_readers(
                 upgrade,
                 (&base.newest, revision),
                 objects,

@@ -10,7 +10,7 @@ use crate::object::path::Path;
 use crate::transition::{Settings, Transition};
 
 /// `checker` is that of the new revision.
-pub async fn add_to(
+pub async fn correct(
     object: &mut ObjectPreview,
     transition: &Transition,
     checker: Checker<'_>,
