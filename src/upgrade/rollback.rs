@@ -35,6 +35,7 @@ pub async fn preview_rollback(
         runs_helm: true,
         new: observed.new_revision(),
         again: None,
+        deployed: &[],
         secrets: &notes.secrets,
         flags,
     };

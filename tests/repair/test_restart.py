@@ -100,8 +100,13 @@ def test_upgrade_names_the_readers_and_with_the_flag_rolls_them(app, flags):
 
     # The added key is left to a repair ahead of Helm.
     app.edit(SETTINGS, merged(DEBUG, {"data": {"added": "by hand"}}))
-    assert app.diff("--restart", *flags)[WEB]["restarted"] is True
-    assert app.upgrade("--restart", *flags)[WEB]["restarted"] is True
+    assert app.diff(*flags).preview["rollouts"] == []
+    for report in (
+        app.diff("--restart", *flags),
+        app.upgrade("--restart", "--show-preview", *flags),
+    ):
+        assert report[WEB]["restarted"] is True
+        assert [each["name"] for each in report.preview["rollouts"]] == ["web"]
     assert rolled(app) == {WEB}
     assert app.upgrade("--restart").json["changed"] is False
 

@@ -96,6 +96,14 @@ def test_conflict_of_a_rollback_is_foreseen(sandbox, app, author):
     sandbox.run("helm", "rollback", "app", "1").expect(1 if author else 0)
 
 
+def test_every_conflict_of_a_rollback_is_named(app):
+    app.install(config_map(mode="safe", size="small")).install(config_map(mode="fast", size="big"))
+    app.edit(SETTINGS, {"data": {"mode": "edited", "size": "edited"}})
+    assert (
+        "owns data.mode, data.size" in app.report("diff", "app", "--revision", "1", code=2).output
+    )
+
+
 def test_object_that_becomes_a_hook_is_no_move_and_is_there_afterwards(app, each_helm):
     app.install(config_map(), secret(password="one"))
     app.declare(config_map(), annotated(secret(password="one"), {"helm.sh/hook": "pre-upgrade"}))

@@ -1,13 +1,13 @@
 //! Puts a preview together from a plan and from the server's answers.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::trials::Answers;
 use super::{excused, manifest, removals, values};
 use crate::check::{Checker, Revision, Session};
 use crate::helm::{HelmFlags, Record};
 use crate::model::{
-    ChartChange, Error, HookToRun, ManifestChange, ObjectPreview, Preview, Warning,
+    ChartChange, Error, HookToRun, ManifestChange, ObjectPreview, ObjectResult, Preview, Warning,
 };
 use crate::object::Identity;
 use crate::object::secrets::SecretValues;
@@ -24,6 +24,8 @@ pub struct Description<'a> {
     pub new: Option<&'a Revision>,
     /// A second rendering of `new`, which shows what is random.
     pub again: Option<&'a Revision>,
+    /// The objects of the revision that a real run has deployed.
+    pub deployed: &'a [ObjectResult],
     pub secrets: &'a SecretValues,
     pub flags: &'a HelmFlags,
 }
@@ -37,15 +39,10 @@ impl Description<'_> {
         let old = self.observed.old();
         let records =
             [old, self.new.or(old)].map(|revision| revision.map(|revision| &revision.record));
-        let rolling = self
-            .plan
-            .transitions
-            .iter()
-            .filter(|transition| self.rolls(transition, &answers));
         let mut preview = Preview {
             charts: records.map(|record| record.and_then(Record::chart)),
             app_versions: records.map(|record| record.and_then(Record::app_version)),
-            rollouts: rolling.map(|transition| transition.id.clone()).collect(),
+            rollouts: self.rollouts(&answers),
             ..Preview::default()
         };
         let Some(new) = self.new else {
@@ -136,6 +133,18 @@ impl Description<'_> {
             ))
         };
         deleted.map(warn).collect()
+    }
+
+    /// The workloads whose template changes, and those that `--restart` rolls.
+    fn rollouts(&self, answers: &Answers) -> Vec<Identity> {
+        let transitions = self.plan.transitions.iter();
+        let changed = transitions.filter(|transition| self.rolls(transition, answers));
+        let objects = self.observed.objects().iter().chain(self.deployed);
+        let restarted = objects.filter(|object| object.outcome.is_restarted);
+        let ids = changed
+            .map(|transition| &transition.id)
+            .chain(restarted.map(ObjectResult::id));
+        ids.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
     fn rolls(&self, transition: &Transition, answers: &Answers) -> bool {

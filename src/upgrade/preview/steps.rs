@@ -79,6 +79,7 @@ pub async fn preview(
         runs_helm,
         new,
         again: again.as_ref(),
+        deployed: &[],
         secrets: &upgrade.notes.secrets,
         flags,
     };
@@ -90,17 +91,15 @@ pub async fn preview(
 
 /// For `--show-preview`: what the run has done, as `diff` would have foreseen it.
 pub async fn describe_real_run(upgrade: &mut Upgrade<'_>, observed: &Observed, plan: &UpgradePlan) {
-    let deployed = upgrade
-        .done
-        .deployed
-        .as_ref()
-        .map(|deployed| &deployed.revision);
+    let checked = upgrade.done.deployed.as_ref();
+    let deployed = checked.map(|checked| &checked.revision);
     let description = Description {
         observed,
         plan,
         runs_helm: deployed.is_some(),
         new: deployed.or(shown_revision(observed, plan, false)),
         again: deployed.and(observed.new_revision()),
+        deployed: checked.map_or(&[], |checked| &checked.objects),
         secrets: &upgrade.notes.secrets,
         flags: &upgrade.candidate.helm.flags,
     };

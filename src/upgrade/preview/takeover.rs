@@ -1,7 +1,8 @@
 //! What Helm does with an object that a manifest adds, and that the cluster has already. No I/O.
 
-use crate::model::{Code, Error, ObjectResult, ObjectStatus, Origin, Warning};
+use crate::model::{Code, Error, ObjectResult, Origin, Warning};
 use crate::object::{RELEASE_NAME, RELEASE_NAMESPACE, annotation};
+use crate::transition::Field;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
 use crate::verdict::crd;
 
@@ -9,12 +10,13 @@ use crate::verdict::crd;
 /// error if Helm refuses.
 pub fn foresee(
     object: &ObjectResult,
+    fields: &[Field],
     plan: &UpgradePlan,
     takes_any: bool,
 ) -> Result<Warning, Error> {
     let (id, declared) = (object.id(), &object.desired.declared.body);
     let live = object.status.live().map(|live| &live.body);
-    let overwrites = overwrites(&object.status);
+    let overwrites = overwrites(fields);
     // https://github.com/helm/helm/blob/v3.19.0/pkg/action/validate.go
     let is_anothers = live.is_some_and(|live| {
         live["metadata"]["labels"]["app.kubernetes.io/managed-by"] != "Helm"
@@ -44,8 +46,11 @@ pub fn foresee(
     Ok(format!("{id} exists already, {effect}").into())
 }
 
-fn overwrites(status: &ObjectStatus) -> String {
-    let differences = status.findings().map(|finding| &finding.difference);
+fn overwrites(fields: &[Field]) -> String {
+    let ending = fields
+        .iter()
+        .filter(|field| field.is_drift() && !field.fate.stays());
+    let differences = ending.map(|field| &field.difference);
     let changed =
         differences.filter(|difference| difference.desired.is_some() && difference.live.is_some());
     let paths: Vec<_> = changed

@@ -183,19 +183,25 @@ impl Answers {
         plan: &UpgradePlan,
         flags: &HelmFlags,
     ) {
+        let transitions = Transition::by_key(&plan.transitions);
         for object in observed
             .existing()
             .iter()
             .filter(|object| !object.desired.is_hook())
         {
-            match takeover::foresee(object, plan, flags.has("--take-ownership")) {
+            let fields = transitions
+                .get(&object.id().key())
+                .map_or(&[][..], |one| &one.fields);
+            match takeover::foresee(object, fields, plan, flags.has("--take-ownership")) {
                 Ok(warning) => self.warnings.push(warning),
                 Err(refusal) => drop(self.refusals.insert(object.id().clone(), refusal)),
             }
         }
         for Transition { id, conflicts, .. } in &plan.transitions {
-            if let (Some(path), false) = (conflicts.first(), plan.forces_conflicts) {
-                let error = Error::new(Code::Refused, format!("another field manager owns {path}"));
+            if !conflicts.is_empty() && !plan.forces_conflicts {
+                let paths: Vec<_> = conflicts.iter().map(ToString::to_string).collect();
+                let message = format!("another field manager owns {}", paths.join(", "));
+                let error = Error::new(Code::Refused, message);
                 let refusal = error.with_hint("Helm needs --force-conflicts to overwrite it");
                 self.refusals.entry(id.clone()).or_insert(refusal);
                 if plan.action == PlannedAction::RollBack {
