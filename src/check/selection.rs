@@ -41,6 +41,8 @@ pub struct Selection {
     pub is_in_all_namespaces: bool,
     pub labels: Option<LabelSelector>,
     pub may_be_empty: bool,
+    /// Also those that `helm uninstall --keep-history` has left.
+    pub includes_uninstalled: bool,
 }
 
 #[derive(Default)]
@@ -86,7 +88,7 @@ impl Selection {
         let absent = self
             .names
             .iter()
-            .find(|name| named(name).iter().all(|revision| revision.is_uninstalled()));
+            .find(|name| named(name).iter().all(|revision| self.is_gone(revision)));
         if let Some(name) = absent
             && !self.may_be_empty
             && selected.error.is_none()
@@ -108,8 +110,12 @@ impl Selection {
         Ok(selected)
     }
 
+    fn is_gone(&self, revision: &RevisionMeta) -> bool {
+        revision.is_uninstalled() && !self.includes_uninstalled
+    }
+
     pub fn selects(&self, revision: &RevisionMeta) -> bool {
-        !revision.is_uninstalled()
+        !self.is_gone(revision)
             && (self.names.is_empty() || self.names.contains(&revision.release))
             && self.labels.as_ref().is_none_or(|selector| {
                 selector.matches(|key| revision.labels.get(key).map(String::as_str))

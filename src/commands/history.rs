@@ -57,6 +57,7 @@ impl Args {
                 is_in_all_namespaces: self.all_namespaces,
                 labels: self.selector,
                 may_be_empty: self.allow_empty,
+                includes_uninstalled: true,
             };
             let (since, mut collector) = (
                 self.since.unwrap_or(Timestamp::MIN),

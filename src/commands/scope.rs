@@ -78,6 +78,7 @@ impl ScopeFlags {
             is_in_all_namespaces: self.all_namespaces,
             labels: self.selector.clone(),
             may_be_empty: self.allow_empty,
+            ..Selection::default()
         }))
     }
 

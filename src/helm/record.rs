@@ -46,6 +46,7 @@ pub struct Info {
     first_deployed: String,
     pub status: String,
     pub last_deployed: String,
+    deleted: Option<String>,
     pub description: String,
 }
 
@@ -249,6 +250,12 @@ impl Record {
     /// When Helm began this revision, by the clock of Helm's machine.
     pub fn began_at(&self) -> Option<Timestamp> {
         self.info.last_deployed.parse().ok()
+    }
+
+    /// When `helm uninstall --keep-history` ended this revision. Go writes its zero time for none.
+    pub fn uninstalled_at(&self) -> Option<Timestamp> {
+        let time = self.info.deleted.as_ref()?.parse().ok();
+        time.filter(|time| *time > Timestamp::UNIX_EPOCH)
     }
 
     /// How long after its beginning the last of this revision's own hooks ended.

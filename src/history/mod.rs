@@ -8,4 +8,4 @@ mod timeline;
 
 pub use self::comparison::{ReleaseComparison, compare};
 pub use self::side::{RevisionChoice, SideAddress};
-pub use self::timeline::{Moment, RevisionStep, Timeline, timeline};
+pub use self::timeline::{HelmCommand, Moment, RevisionStep, Timeline, timeline};

@@ -28,6 +28,8 @@ pub struct Timeline {
 
 pub enum Moment {
     Revision(RevisionStep),
+    /// With the number of the revision that was the newest.
+    Uninstalled(u64),
     Recorded(HistoryEntry),
     /// The part of an accept or a hold that lasted until its end.
     Expired(HistoryEntry),
@@ -37,6 +39,7 @@ pub enum Moment {
 /// A revision, and what it changed of the one before.
 pub struct RevisionStep {
     pub number: u64,
+    pub command: HelmCommand,
     pub status: String,
     /// Helm's, or the user's own.
     pub description: String,
@@ -46,6 +49,14 @@ pub struct RevisionStep {
     pub charts: [Option<String>; 2],
     pub values: Vec<ValueChange>,
     pub objects: Vec<ChartChange>,
+}
+
+/// The command that has made a revision.
+#[derive(Clone, Copy)]
+pub enum HelmCommand {
+    Install,
+    Upgrade,
+    Rollback,
 }
 
 /// All that has happened `since`, in no order. `newest` is the release's newest revision.
@@ -127,6 +138,9 @@ impl Timeline {
                 .as_ref()
                 .filter(|old| old.record.version + 1 == meta.number);
             let at = revision.record.began_at().or(meta.changed_at);
+            let uninstalled = revision.record.uninstalled_at();
+            self.moments
+                .extend(uninstalled.map(|at| (at, Moment::Uninstalled(meta.number))));
             let step = step(old, &revision, meta, &self.secrets);
             self.moments
                 .push((at.unwrap_or_default(), Moment::Revision(step)));
@@ -188,6 +202,15 @@ fn step(
     secrets: &SecretValues,
 ) -> RevisionStep {
     let (mut values, mut objects) = (Vec::new(), Vec::new());
+    let description = &new.record.info.description;
+    // Only its description tells a rollback from an upgrade.
+    let command = if description.starts_with("Rollback ") {
+        HelmCommand::Rollback
+    } else if meta.number == 1 || old.is_some_and(|old| old.record.uninstalled_at().is_some()) {
+        HelmCommand::Install
+    } else {
+        HelmCommand::Upgrade
+    };
     if old.is_some() || meta.number == 1 {
         values = upgrade::value_changes(old, new, secrets);
     }
@@ -202,9 +225,10 @@ fn step(
     }
     RevisionStep {
         number: meta.number,
+        command,
         is_by_helm_drift: DigestLabel::of(&meta).is_some(),
         status: meta.status,
-        description: new.record.info.description.clone(),
+        description: description.clone(),
         user: None,
         charts: [old.and_then(|old| old.record.chart()), new.record.chart()],
         values,

@@ -70,6 +70,23 @@ def test_timeline_has_every_revision_repair_and_decision_but_no_secret(sandbox, 
         assert output != "html" or "<b>hotfix" not in text
 
 
+def test_timeline_goes_on_through_an_uninstall_that_keeps_the_history(sandbox, app, each_helm):
+    app.edit(SETTINGS, {"data": {"mode": "hotfix"}})
+    app.fix()
+    sandbox.helm("uninstall", "app", "--keep-history")
+    assert events(timeline(app)) == ["installed", "repaired", "uninstalled"]
+    app.helm_upgrade()
+    assert events(timeline(app))[-2:] == ["uninstalled", "installed"]
+
+
+def test_revision_that_failed_is_not_told_as_done(sandbox, app):
+    app.helm_upgrade("--set", "mode=fast")
+    app.edit(SETTINGS, {"immutable": True})
+    sandbox.run("helm", "rollback", "app", "1").expect(1)
+    text = sandbox.drift("history", "app").expect(0).stdout
+    assert ("failed to roll back as revision 3" in text, "rolled back" in text) == (True, False)
+
+
 def test_history_is_written_only_with_a_write_and_never_stands_in_its_way(sandbox, app):
     def edit():
         app.edit(SETTINGS, {"data": {"mode": "hotfix"}})

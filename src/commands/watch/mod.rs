@@ -177,6 +177,7 @@ fn options(
             is_in_all_namespaces: flags.all_namespaces,
             labels: flags.selector,
             may_be_empty: true,
+            ..Selection::default()
         },
         shows_secrets: common.show_secrets,
         fix: flags.fix.then(|| FixOptions {

@@ -109,10 +109,9 @@ fn of_entry(entry: &TimelineEntry, most: usize) -> Section {
     remarks.extend(
         (unrecorded > 0).then(|| format!("… and {unrecorded} more, which were not recorded")),
     );
-    let time = entry.at.split('.').next().unwrap_or_default();
     Section {
         head: Card {
-            title: format!("{time}Z  {}/{}", entry.namespace, entry.release),
+            title: format!("{:.0}  {}/{}", entry.at, entry.namespace, entry.release),
             status: headline(entry),
             fields: fields.take(most).collect(),
             remarks,
@@ -130,22 +129,32 @@ fn of_entry(entry: &TimelineEntry, most: usize) -> Section {
 
 /// Such as "held by dev until 2027-01-31T18:00:00Z: outage".
 fn headline(entry: &TimelineEntry) -> String {
-    let mut parts = vec![word(entry.event).replace('_', " ")];
+    let has_failed = entry.status.as_deref() == Some("failed");
+    let mut parts = vec![
+        match (entry.event, entry.status.as_ref().and(entry.revision)) {
+            (TimelineEvent::Installed, Some(number)) if has_failed => {
+                format!("failed to install as revision {number}")
+            }
+            (TimelineEvent::RolledBack, Some(number)) if has_failed => {
+                format!("failed to roll back as revision {number}")
+            }
+            (_, Some(number)) if has_failed => format!("failed to upgrade to revision {number}"),
+            (TimelineEvent::Upgraded, Some(number)) => format!("upgraded to revision {number}"),
+            (event, Some(number)) => {
+                format!("{} as revision {number}", word(event).replace('_', " "))
+            }
+            (event, None) => word(event).replace('_', " "),
+        },
+    ];
     parts.extend(entry.user.as_ref().map(|user| format!("by {user}")));
-    if let (Some(status), Some(number)) = (&entry.status, entry.revision) {
+    if let Some(status) = &entry.status {
         let tool = if entry.by_helm_drift {
             "with"
         } else {
             "outside"
         };
-        let link = if entry.event == TimelineEvent::Upgraded {
-            "to"
-        } else {
-            "as"
-        };
-        parts.insert(1, format!("{link} revision {number}"));
         parts.push(format!("{tool} helm-drift"));
-        if !["deployed", "superseded"].contains(&status.as_str()) {
+        if !["deployed", "superseded", "failed", "uninstalled"].contains(&status.as_str()) {
             parts.push(format!("({status})"));
         }
     }

@@ -37,7 +37,7 @@ impl Report {
         });
         if subcommand == Subcommand::History {
             let timeline = listing.timeline.get_or_insert_default();
-            timeline.sort_by(|a, b| a.at.cmp(&b.at));
+            timeline.sort_by_key(|entry| entry.at);
         }
         if let Some(comparisons) = &mut listing.comparisons {
             comparisons.sort_by(|a, b| a.one.cmp(&b.one));

@@ -36,3 +36,11 @@ impl JsonSchema for Time {
         String::json_schema(generator)
     }
 }
+
+/// For times that may fall into one second. They all have one length, so a script can sort the texts.
+pub fn with_microseconds<S: Serializer>(
+    time: &Timestamp,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{time:.6}"))
+}

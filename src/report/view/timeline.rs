@@ -1,17 +1,21 @@
 //! A release's timeline to the report's types.
 
-use jiff::Timestamp;
-
 use super::collector::Collector;
 use super::convert_preview;
 use super::mask::Mask;
 use super::types::{BeforeAndAfter, ChangeType, TimelineChange, TimelineEntry, TimelineEvent};
-use crate::history::{Moment, RevisionStep, Timeline};
+use crate::history::{HelmCommand, Moment, RevisionStep, Timeline};
 use crate::journal::{Deed, DriftKind, HistoryEntry, Operation, RecordedChange, WitnessedEdit};
 use crate::model::{Code, Error, ManifestChange, Warning};
 
 /// Helm's own descriptions, which say no more than the entry does.
-const PLAIN_DESCRIPTIONS: &[&str] = &["", "Install complete", "Upgrade complete"];
+const PLAIN_DESCRIPTIONS: &[&str] = &[
+    "",
+    "Install complete",
+    "Upgrade complete",
+    "Uninstallation complete",
+    "superseded by new release",
+];
 
 impl Collector {
     pub fn add_timeline(&mut self, timeline: &Timeline) {
@@ -28,12 +32,17 @@ impl Collector {
         let entries = timeline.moments.iter().map(|(at, moment)| {
             let entry = match moment {
                 Moment::Revision(step) => revision(&mask, step),
+                Moment::Uninstalled(number) => TimelineEntry {
+                    event: TimelineEvent::Uninstalled,
+                    revision: Some(*number),
+                    ..TimelineEntry::default()
+                },
                 Moment::Recorded(entry) => recorded(&mask, entry),
                 Moment::Expired(entry) => expired(&mask, entry),
                 Moment::Witnessed(edit) => witnessed(edit),
             };
             TimelineEntry {
-                at: with_all_digits(*at),
+                at: *at,
                 namespace: timeline.namespace.clone(),
                 release: timeline.release.clone(),
                 ..entry
@@ -44,11 +53,6 @@ impl Collector {
             .get_or_insert_default()
             .extend(entries);
     }
-}
-
-/// Times of one length sort as texts.
-fn with_all_digits(time: Timestamp) -> String {
-    format!("{time:.6}")
 }
 
 fn revision(mask: &Mask<'_>, step: &RevisionStep) -> TimelineEntry {
@@ -73,10 +77,10 @@ fn revision(mask: &Mask<'_>, step: &RevisionStep) -> TimelineEntry {
     let [before, after] = step.charts.clone();
     let values = step.values.iter();
     TimelineEntry {
-        event: match step.number {
-            1 => TimelineEvent::Installed,
-            _ if step.description.starts_with("Rollback ") => TimelineEvent::RolledBack,
-            _ => TimelineEvent::Upgraded,
+        event: match step.command {
+            HelmCommand::Install => TimelineEvent::Installed,
+            HelmCommand::Upgrade => TimelineEvent::Upgraded,
+            HelmCommand::Rollback => TimelineEvent::RolledBack,
         },
         user: step.user.clone(),
         revision: Some(step.number),

@@ -1,11 +1,12 @@
 //! A run's results with everything secret hidden, which is all that the formats get to see. The doc
 //! comments of the types that derive `JsonSchema` are published.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::time::Time;
+use super::time::{Time, with_microseconds};
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::Identity;
 use crate::verdict::ExcuseCode;
@@ -378,7 +379,9 @@ pub struct Listing {
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct TimelineEntry {
     /// In RFC 3339.
-    pub at: String,
+    #[serde(serialize_with = "with_microseconds")]
+    #[schemars(with = "String")]
+    pub at: Timestamp,
     pub namespace: String,
     pub release: String,
     pub event: TimelineEvent,
@@ -413,6 +416,8 @@ pub enum TimelineEvent {
     Installed,
     Upgraded,
     RolledBack,
+    /// With `--keep-history`. Otherwise Helm leaves no record.
+    Uninstalled,
     /// A witness saw a hand edit.
     Edited,
     Repaired,

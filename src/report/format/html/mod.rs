@@ -56,7 +56,7 @@ pub fn history_section(report: &Report) -> Result<String, String> {
         .count();
     let cards = cards.into_iter().rev().map(|(entry, card)| {
         let mut view = cards::view(card);
-        (view["at"], view["tone"]) = (json!(entry.at), json!(Tone::Plain));
+        (view["at"], view["tone"]) = (json!(entry.at.to_string()), json!(Tone::Plain));
         view
     });
     Template::with_escape(HISTORY, markup)?.fill(&json!({
