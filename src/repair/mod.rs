@@ -27,7 +27,7 @@ pub use self::recreate::Restored;
 pub use self::release::repair_release;
 pub use self::repairer::{Repairer, Select};
 pub use self::restart::Renewal;
-pub use self::safeguards::hold_error;
+pub use self::safeguards::{hold_error, withheld};
 
 #[cfg(test)]
 mod tests;

@@ -81,8 +81,7 @@ impl Judge<'_> {
         // Returns whether the difference is drift.
         let mut take = |difference: &Difference, lists_excuse: bool| {
             let mut evidence = Evidence::new(self.declared, live, &ownership, difference);
-            let user = attribution.user_of(difference);
-            if let Some(user) = user {
+            if let Some(user) = attribution.last_writer_of(difference) {
                 evidence.credit_to(user, self.roles);
             }
             let ruling = match classify(&evidence, self.declaration, self.added) {
@@ -94,7 +93,7 @@ impl Judge<'_> {
             implied.note(&evidence, &ruling.class);
             match ruling.class {
                 Class::Drift | Class::NeedsDryRun => {
-                    let mut finding = finding(&evidence, ruling, user);
+                    let mut finding = finding(&evidence, ruling, attribution.user_of(difference));
                     if self.rules.accepted_earlier(difference, declared, body) {
                         finding.protection = Some(Protection::Accepted);
                     }

@@ -47,6 +47,10 @@ pub struct WitnessedEdit {
     /// The [`version_of`] the object after the last write that the WATCH showed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The object's, for an edit that removes something from `metadata`. The `generation` does not
+    /// count that, and no field manager is left to tell its time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_version: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -64,6 +68,10 @@ pub struct WitnessedField {
     /// Its hash from [`hashed_differences`]. `None` once the field has another value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
+    /// The value still has a part of somebody else's edit, such as a container that they added. So it
+    /// is no one user's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }
 
 impl WitnessedEdit {
@@ -81,6 +89,7 @@ impl WitnessedEdit {
             uid: None,
             seen_until: Some(Parsed(at)),
             version: None,
+            resource_version: None,
         }
     }
 
@@ -122,9 +131,19 @@ impl WitnessedEdit {
         self.version.as_ref().is_none_or(|seen| *seen == live)
     }
 
+    /// Whether a removal from `metadata` may have been undone and made again without the witness.
+    fn may_be_repeated(&self, difference: &Difference, live: &LiveObject) -> bool {
+        let current = &live.body["metadata"]["resourceVersion"];
+        is_removal_from_metadata(difference)
+            && self
+                .resource_version
+                .as_ref()
+                .is_some_and(|seen| current != seen)
+    }
+
     pub fn mark_undone(&mut self) {
         self.keep_hashes(|_| false);
-        (self.seen_until, self.version) = (None, None);
+        (self.seen_until, self.version, self.resource_version) = (None, None, None);
     }
 }
 
@@ -135,6 +154,10 @@ pub fn version_of(metadata: &Value) -> String {
             .get("generation")
             .unwrap_or(&metadata["resourceVersion"]),
     )
+}
+
+pub fn is_removal_from_metadata(difference: &Difference) -> bool {
+    difference.live.is_none() && difference.path.starts_with(&["metadata"])
 }
 
 /// Whether the user is neither a service account nor part of the system.
@@ -197,7 +220,10 @@ pub struct Attribution<'a> {
 struct Attributed<'a> {
     difference: Difference,
     hash: String,
+    /// Who wrote it last.
     user: Option<&'a str>,
+    /// All of it is known to be that user's doing.
+    is_certain: bool,
 }
 
 impl<'a> Attribution<'a> {
@@ -212,7 +238,8 @@ impl<'a> Attribution<'a> {
             .iter()
             .filter(|edit| edit.object() == declared.id.key());
         let by_hash: HashMap<_, _> = own
-            .flat_map(|edit| edit.hashes().map(move |hash| (hash, edit)))
+            .flat_map(|edit| edit.fields.iter().map(move |field| (edit, field)))
+            .filter_map(|(edit, field)| Some((field.value.as_deref()?, (edit, field))))
             .collect();
         let mut attribution = Self::default();
         if by_hash.is_empty() {
@@ -220,17 +247,20 @@ impl<'a> Attribution<'a> {
         }
         for (difference, hash) in hashed_differences(declared, live) {
             // An unseen write may have set the same value anew.
-            let is_last_write = |edit: &&&WitnessedEdit| {
+            let is_last_write = |(edit, _): &(&WitnessedEdit, _)| {
                 let evidence = Evidence::new(declared, live, ownership, &difference);
                 edit.is_last_write(&evidence)
             };
-            let edit = by_hash.get(hash.as_str()).filter(is_last_write).copied();
+            let write = by_hash.get(hash.as_str()).copied().filter(is_last_write);
             let position = attribution.differences.len();
             attribution
                 .by_path
                 .insert(difference.path.clone(), position);
             attribution.differences.push(Attributed {
-                user: edit.map(|edit| edit.user.as_str()),
+                user: write.map(|(edit, _)| edit.user.as_str()),
+                is_certain: write.is_some_and(|(edit, field)| {
+                    !field.is_shared && !edit.may_be_repeated(&difference, live)
+                }),
                 difference,
                 hash,
             });
@@ -249,7 +279,13 @@ impl<'a> Attribution<'a> {
             .collect()
     }
 
+    /// Whom a report may name for the `difference`.
     pub fn user_of(&self, difference: &Difference) -> Option<&'a str> {
+        let is_certain = self.parts_of(difference).iter().all(|part| part.is_certain);
+        is_certain.then(|| self.last_writer_of(difference))?
+    }
+
+    pub fn last_writer_of(&self, difference: &Difference) -> Option<&'a str> {
         let parts = self.parts_of(difference);
         let user = parts.first()?.user?;
         parts

@@ -419,16 +419,30 @@ impl Changes {
                 let metadata = self.witness.as_ref().map(|_| object["metadata"].clone());
                 let (keys, new) = (self.keys(&object), self.fingerprint(object));
                 let old = self.known.get_or_insert_default().insert(keys, new);
-                if content(old.as_ref()) == Some(new.content) {
+                let is_status = content(old.as_ref()) == Some(new.content);
+                if let Some((witness, metadata)) = self.witness.as_ref().zip(metadata) {
+                    let successor = self.successor(old, &metadata, false);
+                    if is_status {
+                        return Vec::from_iter(
+                            witness.see_status(&successor).map(Message::Witnessed),
+                        );
+                    }
+                    witness.see(&successor, Instant::now());
+                }
+                if is_status {
                     return Vec::new();
                 }
-                self.show_to_witness(old, &metadata.unwrap_or_default(), false);
                 vec![keys]
             }
             WatchEvent::Deleted(object) => {
                 let keys = self.keys(&object);
                 let old = self.known.get_or_insert_default().remove(&keys);
-                self.show_to_witness(old, &object["metadata"], true);
+                if let Some(witness) = &self.witness {
+                    witness.see(
+                        &self.successor(old, &object["metadata"], true),
+                        Instant::now(),
+                    );
+                }
                 vec![keys]
             }
         };
@@ -443,15 +457,17 @@ impl Changes {
         }
     }
 
-    fn show_to_witness(&self, old: Option<Fingerprint>, metadata: &Value, is_deleted: bool) {
-        if let Some(witness) = &self.witness {
-            let successor = Successor {
-                resource: &self.source.resource,
-                previous: old.map(|old| old.version),
-                metadata,
-                is_deleted,
-            };
-            witness.see(&successor, Instant::now());
+    fn successor<'a>(
+        &'a self,
+        old: Option<Fingerprint>,
+        metadata: &'a Value,
+        is_deleted: bool,
+    ) -> Successor<'a> {
+        Successor {
+            resource: &self.source.resource,
+            previous: old.map(|old| old.version),
+            metadata,
+            is_deleted,
         }
     }
 

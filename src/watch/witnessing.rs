@@ -85,6 +85,7 @@ impl<'a> WitnessedCheck<'a> {
             reverting: fix.map(|fix| Reverting {
                 after: fix.after,
                 prunes_secrets: fix.repair.prunes_secrets,
+                recreates: fix.repair.recreates,
             }),
         };
         let (name, witness) = (known.name(), self.witness);

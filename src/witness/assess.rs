@@ -1,11 +1,12 @@
 //! What a write to a declared object means: the edit that it would be, and a warning. No I/O.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::catalog::{KnownObject, KnownRelease, Reverting};
+use super::fields::{NewDifference, new_differences};
 use super::review::{Version, Write};
 use crate::object::live::LiveObject;
 use crate::object::manager::Role;
@@ -13,11 +14,12 @@ use crate::object::ownership::Ownership;
 use crate::object::schema::builtin;
 use crate::object::text::printable;
 use crate::object::{Declared, child_map};
+use crate::repair::withheld;
 use crate::rules::holds::Holds;
-use crate::rules::{ObjectRules, Parsed};
+use crate::rules::{ObjectRules, Parsed, Recreation};
 use crate::verdict::witnessed::{
-    Attribution, Operation, WitnessedEdit, WitnessedField, hashed_differences, is_known_program,
-    is_person,
+    Attribution, Operation, WitnessedEdit, WitnessedField, is_known_program, is_person,
+    is_removal_from_metadata,
 };
 use crate::verdict::{self, Declaration, Finding, Judge, Pending};
 
@@ -38,11 +40,13 @@ enum Prospect {
     Stays,
 }
 
-/// `None` if the write is not about the object, or can have no effect.
+/// `None` if the write is not about the object, or can have no effect. `own` are the hashes of the
+/// fields that its user alone has made so far.
 pub fn assess(
     write: &Write<'_>,
     object: &KnownObject,
     release: &KnownRelease,
+    own: &HashSet<String>,
 ) -> Option<Assessment> {
     let declared = object.declared()?;
     let rules = release.rules(&declared)?;
@@ -53,9 +57,16 @@ pub fn assess(
     let prospect = if let Some(new) = &write.new {
         let new = live_object(write, new, &declared)?;
         let old = || live_object(write, write.old.as_ref()?, &declared);
-        edit.fields = new_fields(&declared, old, &new);
+        let differences = new_differences(&declared, old, &new);
+        edit.fields
+            .extend(differences.iter().map(|one| WitnessedField {
+                path: one.difference.path.to_string(),
+                value: Some(one.hash.clone()),
+                is_shared: false,
+            }));
         let drift = judge(&mut edit, object, release, &declared, &rules, &new);
-        prospect_of(&drift, &declared, &new, reverted)
+        note_doubts(&mut edit, &differences, own);
+        prospect_of(&drift, (&declared, &rules), &new, reverted)
     } else {
         // Whoever deletes it again is not why it goes.
         if write.old.as_ref()?.metadata.deletion_timestamp.is_some() {
@@ -99,27 +110,23 @@ fn live_object(
     LiveObject::parse(body.to_string().as_bytes(), &declared.id).ok()
 }
 
-/// The differences that the `new` object has, and the `old` one had not.
-fn new_fields(
-    declared: &Declared,
-    old: impl FnOnce() -> Option<LiveObject>,
-    new: &LiveObject,
-) -> Vec<WitnessedField> {
-    let differences = hashed_differences(declared, new);
-    if differences.is_empty() {
-        return Vec::new();
+/// Notes which of the `edit`'s fields need more than their hash to name its user. `own` are the
+/// hashes of that user's earlier edits.
+fn note_doubts(edit: &mut WitnessedEdit, differences: &[NewDifference], own: &HashSet<String>) {
+    let by_hash: HashMap<_, _> = differences.iter().map(|one| (&one.hash, one)).collect();
+    for field in &mut edit.fields {
+        let Some(new) = field.value.as_ref().and_then(|hash| by_hash.get(hash)) else {
+            continue;
+        };
+        field.is_shared = new
+            .builds_on
+            .as_ref()
+            .is_some_and(|hash| !own.contains(hash));
+        if is_removal_from_metadata(&new.difference) {
+            // The write has no version until it has happened.
+            edit.resource_version = Some(String::new());
+        }
     }
-    let earlier = old().into_iter();
-    let earlier = earlier.flat_map(|old| hashed_differences(declared, &old));
-    let earlier: HashSet<_> = earlier.map(|(_, hash)| hash).collect();
-    differences
-        .into_iter()
-        .filter(|(_, hash)| !earlier.contains(hash))
-        .map(|(difference, hash)| WitnessedField {
-            path: difference.path.to_string(),
-            value: Some(hash),
-        })
-        .collect()
 }
 
 /// Leaves the `edit` the fields that may be drift, and returns the findings that surely are.
@@ -178,7 +185,7 @@ fn judge(
 /// `None` if there is no `drift`.
 fn prospect_of(
     drift: &[Finding],
-    declared: &Declared,
+    (declared, rules): (&Declared, &ObjectRules<'_>),
     live: &LiveObject,
     reverted: Prospect,
 ) -> Option<Prospect> {
@@ -187,17 +194,23 @@ fn prospect_of(
         let hold = holds.covering(&finding.difference, &declared.body, &live.body);
         hold.is_some() || live.hold().is_some()
     };
-    let is_added_secret = |Finding { difference, .. }: &Finding| {
-        declared.id.is_secret()
-            && difference.is_addition()
-            && difference.path.starts_with(&["data"])
+    let is_beyond_repair = |how: Reverting| {
+        let is_withheld = |finding: &Finding| {
+            finding.protection.is_some()
+                || withheld(&declared.id, &finding.difference, how.prunes_secrets).is_some()
+        };
+        let may_recreate = how.recreates || rules.recreation != Recreation::No;
+        let is_frozen = live.body["immutable"] == true
+            && !may_recreate
+            && drift
+                .iter()
+                .any(|finding| !finding.difference.path.starts_with(&["metadata"]));
+        is_frozen || drift.iter().all(is_withheld)
     };
     Some(match reverted {
         _ if drift.is_empty() => return None,
         _ if drift.iter().all(is_held) => Prospect::Held,
-        Prospect::Reverted(how) if !how.prunes_secrets && drift.iter().all(is_added_secret) => {
-            Prospect::Stays
-        }
+        Prospect::Reverted(how) if is_beyond_repair(how) => Prospect::Stays,
         other => other,
     })
 }

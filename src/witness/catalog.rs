@@ -41,6 +41,7 @@ pub struct KnownRelease {
 pub struct Reverting {
     pub after: Duration,
     pub prunes_secrets: bool,
+    pub recreates: bool,
 }
 
 /// A declared object. It is compressed, since the catalog holds all of them.

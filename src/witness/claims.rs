@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::catalog::ObjectSlot;
 use super::review::Write;
 use crate::object::schema::builtin::Resource;
-use crate::object::{hash, items};
+use crate::object::{hash, items, plain_text};
 use crate::verdict::witnessed::WitnessedEdit;
 
 /// The longest that another webhook may delay a write.
@@ -111,6 +111,10 @@ impl Successor<'_> {
     pub fn slot(&self) -> Option<ObjectSlot> {
         let [namespace, name] = ["namespace", "name"].map(|key| self.metadata[key].as_str());
         Some(ObjectSlot::of(self.resource, namespace, name?))
+    }
+
+    pub fn resource_version(&self) -> String {
+        plain_text(&self.metadata["resourceVersion"])
     }
 
     /// The latest time in its `managedFields`.

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::claims::{Successor, version_hash};
 use crate::compare::Difference;
 use crate::model::{Comparison, ObjectResult, ObjectStatus};
 use crate::object::manager::ManagerRoles;
@@ -96,6 +97,35 @@ impl Edits {
                 entry.edit.version = Some(version.to_owned());
             }
         }
+    }
+
+    /// Takes in any write that the WATCH has shown, one of the status too. An edit that has missed the
+    /// version before it never catches up. Returns whether one has.
+    pub fn follow_resource_version(&mut self, successor: &Successor<'_>) -> bool {
+        let mut has_changed = false;
+        for seen in self
+            .entries
+            .iter_mut()
+            .filter_map(|entry| entry.edit.resource_version.as_mut())
+        {
+            if Some(version_hash(seen)) == successor.previous {
+                *seen = successor.resource_version();
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// The hashes of the fields that are all the `user`'s doing.
+    pub fn hashes_of(&self, user: &str) -> HashSet<String> {
+        let edits = self.entries.iter().map(|entry| &entry.edit);
+        let fields = edits
+            .filter(|edit| edit.user == user)
+            .flat_map(|edit| &edit.fields);
+        fields
+            .filter(|field| !field.is_shared)
+            .filter_map(|field| field.value.clone())
+            .collect()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -11,6 +11,7 @@ mod certificate;
 mod claims;
 mod doubts;
 mod edits;
+mod fields;
 mod review;
 mod server;
 mod state;

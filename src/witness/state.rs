@@ -69,14 +69,15 @@ impl Witness {
             memory.catalog.get(slot).and_then(|object| {
                 let release = memory.releases.get(&object.release)?;
                 let is_muted = release.muted_since.is_some();
-                Some((object.clone(), Arc::clone(&release.known), is_muted))
+                let own = release.edits.hashes_of(write.user);
+                Some((object.clone(), Arc::clone(&release.known), own, is_muted))
             })
         };
-        let Some((object, release, is_muted)) = known else {
+        let Some((object, release, own, is_muted)) = known else {
             self.review_undeclared(write, slot, now);
             return None;
         };
-        let assessment = assess(write, &object, &release)?;
+        let assessment = assess(write, &object, &release, &own)?;
         let claim = Claim::new(write, assessment.edit, now);
         self.memory().claims.add(slot, claim, now);
         if is_muted { None } else { assessment.warning }
@@ -127,10 +128,14 @@ impl Witness {
                 edits.forget_object(id.key());
             }
             edits.note_version(id.key(), &version);
+            edits.follow_resource_version(successor);
         }
         let (mut rivals, written_at) = (memory.claims.take(successor, now), successor.written_at());
         for edit in &mut rivals {
             edit.version = Some(version.clone());
+            if let Some(resource_version) = &mut edit.resource_version {
+                *resource_version = successor.resource_version();
+            }
         }
         edits.note_write(&rivals, written_at, now);
         if rivals.len() <= 1 {
@@ -149,6 +154,16 @@ impl Witness {
             }),
         };
         self.doubts.try_send(doubt).ok()
+    }
+
+    /// Takes in a write of the status. Returns the release if its edits are to be saved anew.
+    pub fn see_status(&self, successor: &Successor<'_>) -> Option<ReleaseName> {
+        let memory = &mut *self.memory();
+        let release = &*memory.catalog.get(successor.slot()?)?.release;
+        let edits = &mut memory.releases.get_mut(release)?.edits;
+        edits
+            .follow_resource_version(successor)
+            .then(|| release.clone())
     }
 
     /// Returns the release that has gained an edit.

@@ -159,21 +159,22 @@ def test_unrestored_value_is_put_back(sandbox, stored):
     assert (app.get(SETTINGS)["data"]["size"], list(folder.iterdir())) == ("tuned", [])
 
 
-def restore(sandbox, app, stored, part):
+def restore(sandbox, app, sample, part):
     """Puts a sample in the place of the journal or the history that a run has made."""
     address = f"Secret/helm-drift.{part}.app"
     installed = json.loads(b64decode(app.get(address)["data"][part]))["installed"]
-    text = (stored / f"{part}.json").read_text().replace('"stored"', f'"{sandbox.namespace}"')
+    text = sample.read_text().replace('"stored"', f'"{sandbox.namespace}"')
     app.edit(
         address, {"stringData": {part: json.dumps(json.loads(text) | {"installed": installed})}}
     )
 
 
+@pytest.mark.parametrize("sample", ["journal.json", "journal-with-every-key.json"])
 @each_version_with("journal.json")
-def test_journal_accepts_its_values_and_no_others(sandbox, stored):
+def test_journal_accepts_its_values_and_no_others(sandbox, stored, sample):
     app = edited_in_every_way(sandbox, stored)
     app.accept("--only", f"{SETTINGS}:data.mode")
-    restore(sandbox, app, stored, "journal")
+    restore(sandbox, app, stored / sample, "journal")
     excused = app.check()[SETTINGS]["excused"]
     assert [(each["until"][:4], each["reason"][-4:]) for each in excused] == [("2126", "sale")] * 4
 
@@ -188,7 +189,7 @@ def test_journal_accepts_its_values_and_no_others(sandbox, stored):
 def test_history_is_read_and_added_to(sandbox, stored):
     app = edited_in_every_way(sandbox, stored)
     app.hold()
-    restore(sandbox, app, stored, "history")
+    restore(sandbox, app, stored / "history.json", "history")
     app.unhold()
     entries = app.report("history", "app", code=0).json["timeline"]
     assert sorted(entry["event"] for entry in entries) == [

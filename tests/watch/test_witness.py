@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 
 from support.app import App
 from support.loopback import deny_by_webhook
-from support.resources import config_map, deployment, resource, secret, service
+from support.resources import config_map, deployment, merged, resource, secret, service
 from support.verdicts import error_line
 from support.watching import ANY_PORT, fetch, self_signed, start_watch
 from support.witnessing import post, start_witness, wait_until_called, witness_flags, write_as
@@ -85,6 +85,62 @@ def test_each_kind_of_edit_has_its_user_in_a_later_check_and_no_value_is_stored(
     app.edit(SETTINGS, {"data": {"mode": "slow"}}, by="kubectl-patch")
     found = users(app.check(code=2).json)
     assert (found["web"], found["mode"], found["password"]) == (None, None, "eve")
+
+
+def test_item_that_two_people_have_edited_names_neither_and_history_has_both(sandbox):
+    app = App(sandbox).install(config_map(), deployment())
+    watch = start_witness(sandbox)
+    wait_until_called(app, watch)
+
+    def set_sidecar(user, image):
+        patch = {"spec": {"template": {"spec": {"containers": [{"name": "side", "image": image}]}}}}
+        sandbox.kubectl(
+            "patch", WEB, "--as", user, "--as-group=system:masters", "-p", json.dumps(patch)
+        )
+        watch.wait_for(lambda: image in watch.stdout, f"the event of {image}")
+
+    set_sidecar("ann", "side:1")
+    set_sidecar("ann", "side:2")
+    wait_for_users(app, watch, {"containers[name=side]": "ann"})
+    set_sidecar("bob", "side:3")
+
+    def editors():
+        return [
+            entry["user"] for entry in app.report("history", "app", code=0).json["timeline"][1:]
+        ]
+
+    watch.wait_for(lambda: editors()[-3:] == ["ann", "ann", "bob"], "the history")
+    assert users(app.check(code=2).json) == {"containers[name=side]": None}
+
+
+def test_removed_label_keeps_its_name_through_a_status_and_not_through_an_unseen_repeat(sandbox):
+    labelled, removal = ({"metadata": {"labels": {"tier": tier}}} for tier in ("web", None))
+    app = App(sandbox).install(config_map(), merged(deployment(), labelled))
+    watch = start_witness(sandbox)
+    wait_until_called(app, watch)
+    write_as(app, "ann", "PATCH", WEB, removal)
+    wait_for_users(app, watch, {"tier": "ann"})
+    write_as(app, ROBOT, "PATCH", f"{WEB}/status", {"status": {"collisionCount": 1}})
+    wait_for_users(app, watch, {"tier": "ann"})
+
+    watch.process.terminate()
+    watch.finish().expect(0)
+    app.edit(WEB, labelled)
+    app.edit(WEB, removal)
+    assert users(app.check(code=2).json) == {"tier": None}
+
+
+def test_warning_promises_no_revert_that_a_repair_would_refuse(sandbox):
+    app = App(sandbox).install(config_map(), service())
+    watch = start_witness(sandbox, "--fix", "--fix-after=90m")
+    wait_until_called(app, watch)
+    for name, patch in [
+        ("Service/web", {"metadata": {"finalizers": ["example.com/mine"]}}),
+        (SETTINGS, MODE | {"immutable": True}),
+    ]:
+        warning = write_as(app, "ann", "PATCH", name, patch).headers["Warning"]
+        assert "Nothing reverts this edit by itself" in warning
+    app.edit("Service/web", {"metadata": {"finalizers": None}})
 
 
 def test_history_has_each_editor_however_soon_the_edit_is_undone(sandbox):
