@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::renaming::{Names, Renaming};
+use super::renaming::{Names, Renaming, is_image_key};
 use super::side::{RevisionChoice, Side, SideAddress};
 use crate::check::Session;
 use crate::helm::Record;
 use crate::model::{
     ChartChange, DesiredObject, DesiredState, Error, ManifestChange, ObjectPreview, Preview,
 };
+use crate::object::path::Path;
 use crate::object::secrets::SecretValues;
 use crate::rules::{Address, Named};
 use crate::upgrade;
@@ -52,8 +53,9 @@ fn between(one: &Side, other: &Side, hidden: &[Address]) -> ReleaseComparison {
     let [old, new] = aligned_objects(one, other, &renaming, &mut secrets);
     let objects = object_changes(&old, &new, other, hidden);
     let mut values = upgrade::value_changes(Some(&one.revision), &other.revision, &secrets);
+    let is_about_image = |key: &Path| key.fields().any(|name| name == "tag" || is_image_key(name));
     values.retain(|change| match (&change.before, change.after.clone()) {
-        (Some(before), Some(mut after)) => {
+        (Some(before), Some(mut after)) if !is_about_image(&change.key) => {
             renaming.align(before, &mut after);
             *before != after
         }

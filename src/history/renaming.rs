@@ -6,13 +6,31 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::object::{base64, plain_text};
 
 /// That of a DNS label, to which charts cut their names.
 const MAX_NAME_LENGTH: usize = 63;
+
+/// A key or a variable whose value is an image, such as `workerImage` or `RELATED_IMAGE_WORKER`.
+const IMAGE_KEY: &str = r"(?i)image(s|[-_.]?(tag|name|repo\w*))?|RELATED_IMAGE_\w+";
+static IS_IMAGE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("({IMAGE_KEY})$")));
+/// A line or an argument that sets such a key.
+static SETS_IMAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r#"({IMAGE_KEY})["']?\s*[:=]"#)));
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// An image with another name is another image, even if that name is its release's or namespace's.
+pub fn is_image_key(key: &str) -> bool {
+    IS_IMAGE_KEY.is_match(key)
+}
 
 /// The words that differ between the first side and the second, the longest first.
 pub struct Renaming {
@@ -116,13 +134,16 @@ impl Renaming {
         match (one, other) {
             (Value::String(one), Value::String(other)) => *other = self.aligned_text(one, other),
             (Value::Object(one), Value::Object(other)) => {
+                let is_image_variable = one
+                    .get("name")
+                    .and_then(Value::as_str)
+                    .is_some_and(is_image_key);
                 let keys: Vec<_> = one.keys().collect();
                 let pairs = self.pair(&keys, &other.keys().collect::<Vec<_>>());
                 for ((mut key, mut value), pair) in std::mem::take(other).into_iter().zip(pairs) {
                     if let Some(position) = pair {
                         key.clone_from(keys[position]);
-                        // An image with another name is another image.
-                        if key != "image" {
+                        if !(is_image_key(&key) || (is_image_variable && key == "value")) {
                             self.align(&one[&key], &mut value);
                         }
                     }
@@ -134,6 +155,10 @@ impl Renaming {
                 let names = [one, &*other].map(|items| items.iter().map(name).collect::<Vec<_>>());
                 let pairs = self.pair(&names[0], &names[1]).into_iter().enumerate();
                 for (item, (position, pair)) in other.iter_mut().zip(pairs) {
+                    let flag = position.checked_sub(1).map(|before| &names[1][before]);
+                    if flag.is_some_and(|flag| flag.starts_with('-') && is_image_key(flag)) {
+                        continue;
+                    }
                     if let Some(counterpart) = one.get(pair.unwrap_or(position)) {
                         self.align(counterpart, item);
                     }
@@ -167,7 +192,12 @@ impl Renaming {
         let [one, other] = [one, other].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
         let lines = self.pair(&one, &other).into_iter().zip(other.iter());
         lines
-            .map(|(pair, line)| pair.map_or(*line, |position| one[position]))
+            .map(|(pair, line)| match pair {
+                Some(position) if one[position] == *line || !SETS_IMAGE.is_match(line) => {
+                    one[position]
+                }
+                _ => *line,
+            })
             .collect()
     }
 }
@@ -249,6 +279,24 @@ mod tests {
         let one = json!({"host": "db.test-eu.svc", "image": "shop:app"});
         let other = json!({"host": "db.test.svc", "image": "shop:web"});
         assert_eq!(aligned(&one, other.clone()), other);
+    }
+
+    #[test]
+    fn an_image_is_a_difference_wherever_a_chart_puts_it() {
+        let object = |image: &str, pull_secret: &str| {
+            json!({
+                "workerImage": image,
+                "file": format!("image: {image}\n"),
+                "args": [format!("--worker-image={image}"), "--image", image],
+                "env": [{"name": "RELATED_IMAGE_WORKER", "value": image}],
+                "imagePullSecrets": [{"name": pull_secret}],
+            })
+        };
+        let (one, other) = (
+            object("worker:test", "app-image"),
+            object("worker:test-eu", "web-image"),
+        );
+        assert_eq!(aligned(&one, other), object("worker:test-eu", "app-image"));
     }
 
     #[test]

@@ -67,20 +67,25 @@ pub async fn timeline(session: &Session<'_>, newest: RevisionMeta, since: Timest
         ..Timeline::default()
     };
     let (cluster, storage) = (session.cluster, &session.storage);
-    let (installed, log, journal) = futures_util::join!(
+    let (installs, log, journal) = futures_util::join!(
         timeline.add_revisions(session, &newest, since),
         journal::read::<HistoryLog>(cluster, storage, &newest.namespace, &newest.release),
         session.journal(&newest.namespace, &newest.release),
     );
-    // What is stored under the same name may be of an earlier install.
-    let installed = timeline.unless_failed(installed);
+    // What is stored under the same name may be of an install whose revisions are gone.
+    let installs = timeline.unless_failed(installs).unwrap_or_default();
     if let Some(log) = timeline.unless_failed(log).flatten()
-        && installed.as_ref() == Some(&log.installed)
+        && installs.contains(&log.installed)
     {
+        if installs[0] != log.installed {
+            timeline
+                .gaps
+                .push("its history began anew with the last install".to_owned());
+        }
         timeline.add_log(&log, since);
     }
     if let Some(journal) = timeline.unless_failed(journal).flatten()
-        && installed.as_ref() == Some(&journal.installed)
+        && installs.contains(&journal.installed)
     {
         timeline.add_witnessed(journal, since);
     }
@@ -95,13 +100,13 @@ impl Timeline {
             .ok()
     }
 
-    /// Returns when the release was installed. No more than two revisions are decoded at a time.
+    /// Returns when the release was installed, for each revision. No more than two revisions are decoded at a time.
     async fn add_revisions(
         &mut self,
         session: &Session<'_>,
         newest: &RevisionMeta,
         since: Timestamp,
-    ) -> Result<String, Error> {
+    ) -> Result<Vec<String>, Error> {
         let is_old = |meta: &RevisionMeta| meta.changed_at.is_some_and(|at| at < since);
         let mut metas = vec![newest.clone()];
         if !is_old(newest) && newest.number > 1 {
@@ -123,7 +128,7 @@ impl Timeline {
                 oldest.number
             ));
         }
-        let (mut before, mut installed) = (None::<Revision>, String::new());
+        let (mut before, mut installs) = (None::<Revision>, Vec::new());
         for meta in metas.into_iter().skip(skipped.saturating_sub(1)) {
             let loading = Revision::load_as_rendered(session, &meta, Detail::WithChart);
             let Some(revision) = self.unless_failed(loading.await) else {
@@ -147,10 +152,10 @@ impl Timeline {
             if let Some(release) = &desired.release {
                 self.namespace.clone_from(&release.namespace);
             }
-            installed.clone_from(&desired.installed_at);
+            installs.push(desired.installed_at.clone());
             before = Some(revision);
         }
-        Ok(installed)
+        Ok(installs)
     }
 
     fn add_log(&mut self, log: &HistoryLog, since: Timestamp) {

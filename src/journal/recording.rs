@@ -31,8 +31,10 @@ pub struct Draft {
 #[derive(Clone, Debug)]
 pub enum Target {
     Object,
-    Missing,
-    Extra,
+    /// With the user that a witness saw delete it.
+    Missing(Option<String>),
+    /// With the user that a witness saw create it.
+    Extra(Option<String>),
     Path(String),
     /// With the field manager that made it, and the user that a witness saw.
     Change {
@@ -128,9 +130,9 @@ fn reverted(object: &ObjectResult) -> Vec<(Identity, Target)> {
     let comparison = match &object.status {
         ObjectStatus::Present(comparison) => comparison,
         _ if !outcome.is_repaired() => return Vec::new(),
-        ObjectStatus::Extra(..) => return vec![(id.clone(), Target::Extra)],
+        ObjectStatus::Extra(..) => return vec![(id.clone(), Target::Extra(object.user.clone()))],
         ObjectStatus::Missing | ObjectStatus::Terminating(_) => {
-            return vec![(id.clone(), Target::Missing)];
+            return vec![(id.clone(), Target::Missing(object.user.clone()))];
         }
         _ => return vec![(id.clone(), Target::Object)],
     };
@@ -197,8 +199,8 @@ fn change(id: &Identity, target: Target, secrets: &SecretFinder) -> RecordedChan
     };
     match target {
         Target::Object => {}
-        Target::Missing => change.drift = Some(DriftKind::Removed),
-        Target::Extra => change.drift = Some(DriftKind::Added),
+        Target::Missing(user) => (change.drift, change.user) = (Some(DriftKind::Removed), user),
+        Target::Extra(user) => (change.drift, change.user) = (Some(DriftKind::Added), user),
         Target::Path(path) => change.path = Some(path),
         Target::Change {
             difference,

@@ -109,8 +109,8 @@ impl Item {
                 by,
                 user: self.user.clone(),
             },
-            (None, ObjectStatus::Extra(..)) => Target::Extra,
-            (None, _) => Target::Missing,
+            (None, ObjectStatus::Extra(..)) => Target::Extra(object.user.clone()),
+            (None, _) => Target::Missing(object.user.clone()),
         };
         (object.id().clone(), target)
     }

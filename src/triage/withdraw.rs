@@ -58,8 +58,8 @@ pub async fn unaccept(
 
 fn draft_of(withdrawn: &[Entry]) -> Draft {
     let target = |entry: &Entry| match &entry.what {
-        Subject::Missing => Target::Missing,
-        Subject::Extra => Target::Extra,
+        Subject::Missing => Target::Missing(None),
+        Subject::Extra => Target::Extra(None),
         Subject::Edit(edit) => Target::Path(edit.path().to_string()),
     };
     let targets = withdrawn.iter().map(|entry| (entry.id(), target(entry)));

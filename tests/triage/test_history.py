@@ -76,7 +76,10 @@ def test_timeline_goes_on_through_an_uninstall_that_keeps_the_history(sandbox, a
     sandbox.helm("uninstall", "app", "--keep-history")
     assert events(timeline(app)) == ["installed", "repaired", "uninstalled"]
     app.helm_upgrade()
-    assert events(timeline(app))[-2:] == ["uninstalled", "installed"]
+    assert events(timeline(app)) == ["installed", "repaired", "uninstalled", "installed"]
+    app.edit(SETTINGS, {"data": {"mode": "hotfix"}})
+    app.fix()
+    assert "began anew" in app.report("history", "app", code=0).json["warnings"][0]
 
 
 def test_revision_that_failed_is_not_told_as_done(sandbox, app):

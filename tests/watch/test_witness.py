@@ -158,6 +158,16 @@ def test_history_has_each_editor_however_soon_the_edit_is_undone(sandbox):
     assert [change["user"] for change in repair["changes"]] == ["cat"]
 
 
+def test_repair_of_a_deletion_names_who_had_deleted(sandbox):
+    app = App(sandbox).install(config_map(), service())
+    watch = start_witness(sandbox)
+    wait_until_called(app, watch)
+    write_as(app, "dan", "DELETE", "Service/web")
+    wait_for_users(app, watch, {"web": "dan"})
+    app.fix()
+    assert "Service/web  created, after an edit by dan" in sandbox.drift("history", "app").stdout
+
+
 def test_a_write_that_does_not_happen_names_nobody(sandbox):
     app = App(sandbox).install(config_map(), config_map("other"))
     watch = start_witness(sandbox)

@@ -100,7 +100,11 @@ fn of_entry(entry: &TimelineEntry, most: usize) -> Section {
     let fields = values.chain(with_sides.into_iter().map(|change| field(entry, change)));
     let named = named.into_iter().take(most).map(|change| {
         let what = change.r#type.map(|what| format!("  {}", fate(entry, what)));
-        place(entry, change) + &what.unwrap_or_default()
+        let user = change
+            .user
+            .as_ref()
+            .map(|user| format!(", after an edit by {user}"));
+        place(entry, change) + &what.unwrap_or_default() + &user.unwrap_or_default()
     });
     let mut remarks = Vec::from_iter(moved("chart", entry.chart.as_ref()));
     remarks.extend(named);
@@ -169,6 +173,8 @@ fn fate(entry: &TimelineEntry, what: ChangeType) -> &'static str {
         || [TimelineEvent::Repaired, TimelineEvent::Edited].contains(&entry.event);
     match (what, is_write) {
         (ChangeType::Changed, _) => "changed",
+        // A revision only declares it, and may have failed to create it.
+        (ChangeType::Added, true) if entry.status.is_some() => "added",
         (ChangeType::Added, true) => "created",
         (ChangeType::Added, false) => "extra",
         (ChangeType::Removed, true) if entry.status.is_some() => "dropped",

@@ -149,7 +149,7 @@ fn a_key_that_only_a_secret_holds_is_hidden() {
     secrets.add_plain("keys: {AKIA77: on}");
     let key = &values::between(&json!({}), &yaml("db: {keys: {AKIA77: true}}"))[0].key;
     let safe = values::safe_key(key, &yaml("db: {keys: {}}"), ["", ""], &secrets);
-    assert_eq!(safe.to_string(), "db.keys.hidden");
+    assert_eq!(safe.to_string(), r#"db.keys["(hidden)"]"#);
 }
 
 #[test]

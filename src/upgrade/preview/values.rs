@@ -93,7 +93,7 @@ pub(super) fn safe_key(
             if is_known || !secrets.contain(name) {
                 name
             } else {
-                "hidden"
+                "(hidden)"
             }
             .to_owned(),
         )
