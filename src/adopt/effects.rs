@@ -158,7 +158,7 @@ impl<'a> Effects<'a> {
     }
 }
 
-/// Those of the old text, and those of the new.
+/// The lines of the old text, and those of the new.
 fn lines_of(id: &Identity, difference: &Difference) -> [HashSet<String>; 2] {
     [&difference.desired, &difference.live].map(|side| {
         let value = decoded(id, &difference.path, side.as_ref().unwrap_or(&Value::Null));

@@ -16,7 +16,7 @@ use crate::model::{
     Action, Adoption, ChartChange, Code, Decision, Error, ManifestChange, Origin, Outcome, Warning,
 };
 use crate::object::secrets::SecretValues;
-use crate::triage::Item;
+use crate::triage::AgendaItem;
 use crate::upgrade::given_values;
 
 const GIVE_CHART: &str =
@@ -48,7 +48,7 @@ pub async fn adopt(
     session: &Session<'_>,
     helm: &Helm,
     checked: &mut Checked,
-    mut items: Vec<&Item>,
+    mut items: Vec<&AgendaItem>,
     options: &AdoptOptions,
 ) -> Adopted {
     let mut adopted = Adopted {

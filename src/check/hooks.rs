@@ -28,7 +28,7 @@ type HookKey = (String, String, String, String);
 /// Goes back through a release's revisions until the last run of each lasting hook is found.
 struct LastRunSearch {
     namespace: String,
-    hooks: BTreeMap<HookKey, Sought>,
+    hooks: BTreeMap<HookKey, HookSearch>,
     /// It has come to the install, so a hook whose run it has not found never ran.
     is_complete: bool,
     /// A revision could not be read. A hook may have run in it, so earlier runs prove nothing.
@@ -37,7 +37,7 @@ struct LastRunSearch {
     rendered: usize,
 }
 
-struct Sought {
+struct HookSearch {
     kind: HookKind,
     /// `None` if the hook never ran, or if Helm deleted its object after the run.
     declared: Option<Declared>,
@@ -124,13 +124,16 @@ impl LastRunSearch {
         };
         for hook in newest.hooks().iter().filter(|hook| hook.lasts()) {
             for object in hook.named_objects() {
-                let sought = search.hooks.entry(search.key(&object)).or_insert(Sought {
-                    kind: HookKind::InstallOrRollback,
-                    declared: None,
-                    is_settled: false,
-                    renderings: Vec::new(),
-                    is_intermittent: false,
-                });
+                let sought = search
+                    .hooks
+                    .entry(search.key(&object))
+                    .or_insert(HookSearch {
+                        kind: HookKind::InstallOrRollback,
+                        declared: None,
+                        is_settled: false,
+                        renderings: Vec::new(),
+                        is_intermittent: false,
+                    });
                 if hook.runs_on("upgrade") {
                     sought.kind = HookKind::Upgrade;
                 }

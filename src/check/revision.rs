@@ -27,7 +27,7 @@ pub struct Revision {
     pub record: Record,
     /// Empty unless [`Detail::WithChart`] was asked for.
     pub details: Details,
-    /// Those of the Secret or the ConfigMap that stores it.
+    /// The annotations of the Secret or the ConfigMap that stores the record.
     pub annotations: BTreeMap<String, String>,
     pub desired: DesiredState,
 }

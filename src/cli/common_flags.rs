@@ -43,7 +43,7 @@ pub struct CommonFlags {
 }
 
 impl CommonFlags {
-    /// Those of `HELM_DRIFT_RULES`, which are separated as in `PATH`, and then those of `--rules`.
+    /// The files of `HELM_DRIFT_RULES`, which are separated as in `PATH`, and then those of `--rules`.
     pub fn rule_files(&self) -> Vec<PathBuf> {
         if self.has_no_rule_files {
             return Vec::new();

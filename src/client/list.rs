@@ -167,7 +167,7 @@ impl<'a> ListRequest<'a> {
 }
 
 impl Metadata {
-    /// That of the object in `json`.
+    /// The metadata of the object in `json`.
     pub fn of(json: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Object {

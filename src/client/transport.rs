@@ -63,7 +63,7 @@ struct SignIn {
 struct Services {
     http2: HttpService,
     http1: HttpService,
-    /// Those that the server's certificate is verified against.
+    /// The authorities that the server's certificate is verified against.
     authorities: Option<Vec<u8>>,
 }
 

@@ -14,7 +14,7 @@ use crate::object::Identity;
 use crate::object::live::LiveObject;
 use crate::object::schema::builtin::Resource;
 use crate::patch::Patch;
-use crate::transition::Request as HelmRequest;
+use crate::transition::HelmRequest;
 
 /// After a signal or the timeout, the answer to a write is still worth a wait: it says what
 /// happened.

@@ -125,8 +125,8 @@ pub enum Scope {
 
 /// What a command does with a release once it is checked. It returns the release if that is ready
 /// to be reported.
-pub trait Step: AsyncFn(Checked) -> Option<Checked> {}
-impl<F: AsyncFn(Checked) -> Option<Checked>> Step for F {}
+pub trait AfterCheck: AsyncFn(Checked) -> Option<Checked> {}
+impl<F: AsyncFn(Checked) -> Option<Checked>> AfterCheck for F {}
 
 /// `is_for_repair` says that `step` needs the live objects that are in sync too.
 pub async fn check_each(
@@ -134,7 +134,7 @@ pub async fn check_each(
     scope: Scope,
     is_for_repair: bool,
     collector: &mut Collector,
-    step: impl Step,
+    step: impl AfterCheck,
 ) {
     session.cluster.expect_manifest();
     let outcome = match scope {
@@ -164,7 +164,7 @@ async fn releases(
     selection: &Selection,
     is_for_repair: bool,
     collector: &mut Collector,
-    step: &impl Step,
+    step: &impl AfterCheck,
 ) -> Result<(), Error> {
     let selected = selection.find(session).await?;
     selected
@@ -205,7 +205,7 @@ async fn releases(
 async fn finish(
     session: &Session<'_>,
     checked: Checked,
-    step: &impl Step,
+    step: &impl AfterCheck,
 ) -> Option<ReleaseResult> {
     let checked = step(checked).await?;
     let result = checked.finish(session).await;

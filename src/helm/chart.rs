@@ -30,24 +30,24 @@ pub struct ChartFiles {
 
 /// What a file is to Helm, by its path.
 #[derive(Debug, PartialEq, Eq)]
-enum Role {
+enum FileRole {
     Template,
     SubchartArchive,
     Other,
     Unused,
 }
 
-fn role_of(path: &[u8]) -> Role {
+fn role_of(path: &[u8]) -> FileRole {
     let segments: Vec<_> = path.split(|byte| *byte == b'/').collect();
     let mut in_chart = segments.as_slice();
     loop {
         in_chart = match in_chart {
-            [b"charts", [b'_' | b'.', ..], ..] => return Role::Unused,
-            [b"charts", name] if name.ends_with(b".tgz") => return Role::SubchartArchive,
+            [b"charts", [b'_' | b'.', ..], ..] => return FileRole::Unused,
+            [b"charts", name] if name.ends_with(b".tgz") => return FileRole::SubchartArchive,
             [b"charts", _, in_subchart @ ..] if !in_subchart.is_empty() => in_subchart,
-            [name] if LOCK_FILES.contains(name) => return Role::Unused,
-            [b"templates", ..] => return Role::Template,
-            _ => return Role::Other,
+            [name] if LOCK_FILES.contains(name) => return FileRole::Unused,
+            [b"templates", ..] => return FileRole::Template,
+            _ => return FileRole::Other,
         };
     }
 }
@@ -146,8 +146,8 @@ impl ChartFiles {
     fn add_file(&mut self, file: &mut dyn Read, path: &[u8], depth: usize) -> io::Result<()> {
         let role = role_of(path);
         match role {
-            Role::Unused => return Ok(()),
-            Role::SubchartArchive if depth < MAX_DEPTH => {
+            FileRole::Unused => return Ok(()),
+            FileRole::SubchartArchive if depth < MAX_DEPTH => {
                 return self.add_archive(file, &[path, b"/"].concat(), depth + 1);
             }
             _ => {}
@@ -157,7 +157,7 @@ impl ChartFiles {
         if self.total_bytes > MAX_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        if role == Role::Template {
+        if role == FileRole::Template {
             self.scan.add_template(&content);
         } else if !path.ends_with(b".md") {
             // A manual's examples call nothing.
@@ -178,15 +178,15 @@ mod tests {
     #[test]
     fn a_file_is_special_only_at_the_top_of_a_chart_or_subchart() {
         for (path, expected) in [
-            ("Chart.lock", Role::Unused),
-            ("charts/a/charts/b.tgz/requirements.lock", Role::Unused),
-            ("files/requirements.lock", Role::Other),
-            ("charts/a/files/Chart.lock", Role::Other),
-            ("charts/a/charts/b.tgz", Role::SubchartArchive),
-            ("files/charts/b.tgz", Role::Other),
-            ("charts/_old/Chart.yaml", Role::Unused),
-            ("charts/a/templates/NOTES.txt", Role::Template),
-            ("files/templates/a.yaml", Role::Other),
+            ("Chart.lock", FileRole::Unused),
+            ("charts/a/charts/b.tgz/requirements.lock", FileRole::Unused),
+            ("files/requirements.lock", FileRole::Other),
+            ("charts/a/files/Chart.lock", FileRole::Other),
+            ("charts/a/charts/b.tgz", FileRole::SubchartArchive),
+            ("files/charts/b.tgz", FileRole::Other),
+            ("charts/_old/Chart.yaml", FileRole::Unused),
+            ("charts/a/templates/NOTES.txt", FileRole::Template),
+            ("files/templates/a.yaml", FileRole::Other),
         ] {
             assert_eq!(role_of(path.as_bytes()), expected, "{path}");
         }

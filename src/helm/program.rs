@@ -41,7 +41,7 @@ pub struct Helm {
 /// Under which conditions a chart is rendered.
 #[derive(Clone, Copy)]
 pub enum RenderMode<'a> {
-    /// Those of the upgrade itself.
+    /// The conditions of the upgrade itself.
     Upgrade,
     /// `lookup` finds nothing.
     WithoutLookups,

@@ -25,7 +25,7 @@ const ONLY_FOR_UPGRADE: &[&str] = &[
 pub struct Template {
     /// The JSON of a release with only a manifest, hooks and the chart's metadata.
     pub release: Vec<u8>,
-    /// Those in the `crds/` of the chart and of its subcharts.
+    /// The CRDs in the `crds/` of the chart and of its subcharts.
     pub crds: Vec<Declared>,
 }
 
@@ -92,7 +92,7 @@ impl Helm {
         Ok(release.to_string().into_bytes())
     }
 
-    /// Those in the `crds/` of the chart and of the subcharts that are enabled. `values` are all the
+    /// The CRDs in the `crds/` of the chart and of the subcharts that are enabled. `values` are all the
     /// user's, as Helm has merged them. Without them, the flags give the values.
     pub async fn crds(
         &self,

@@ -16,11 +16,11 @@ use crate::rules::{Address, Named};
 use crate::upgrade;
 
 pub struct ReleaseComparison {
-    /// That of the first side's objects.
+    /// The namespace of the first side's objects.
     pub namespace: String,
     /// As a preview of going from the first side to the second.
     pub differences: Preview,
-    /// Those of both sides.
+    /// The secret values of both sides.
     pub secrets: SecretValues,
 }
 

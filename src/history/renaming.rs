@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::object::{base64, plain_text};
 
-/// That of a DNS label, to which charts cut their names.
+/// The length of a DNS label, to which charts cut their names.
 const MAX_NAME_LENGTH: usize = 63;
 
 /// A key or a variable whose value is an image, such as `workerImage` or `RELATED_IMAGE_WORKER`.

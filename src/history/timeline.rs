@@ -15,10 +15,10 @@ use crate::upgrade;
 #[derive(Default)]
 pub struct Timeline {
     pub release: String,
-    /// That of its objects.
+    /// The namespace of the release's objects.
     pub namespace: String,
     pub moments: Vec<(Timestamp, Moment)>,
-    /// Those of all its revisions.
+    /// The secret values of all the release's revisions.
     pub secrets: SecretValues,
     /// What has been dropped from the time that was asked for.
     pub gaps: Vec<String>,

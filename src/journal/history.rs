@@ -112,7 +112,7 @@ impl HistoryLog {
         }
     }
 
-    /// Those that this version understands.
+    /// The entries that this version understands.
     pub fn entries(&self) -> Vec<HistoryEntry> {
         let parse = |entry| HistoryEntry::deserialize(entry).ok();
         self.entries.iter().filter_map(parse).collect()

@@ -10,7 +10,7 @@ mod witnessed;
 
 pub use self::format::{Entry, Journal, Subject};
 pub use self::history::{Deed, DriftKind, HistoryEntry, HistoryLog, RecordedChange};
-pub use self::recording::{Draft, Recorder, Target};
+pub use self::recording::{Draft, RecordedPart, Recorder};
 pub use self::store::{read, update};
 #[cfg(feature = "fuzzing")]
 pub use self::stored::Stored;

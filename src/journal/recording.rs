@@ -24,12 +24,12 @@ pub struct Draft {
     pub deed: Deed,
     pub reason: Option<String>,
     pub until: Option<Expiry>,
-    pub targets: Vec<(Identity, Target)>,
+    pub targets: Vec<(Identity, RecordedPart)>,
 }
 
 /// The part of an object that something was done about.
 #[derive(Clone, Debug)]
-pub enum Target {
+pub enum RecordedPart {
     Object,
     /// With the user that a witness saw delete it.
     Missing(Option<String>),
@@ -51,7 +51,7 @@ pub struct Recorder {
 }
 
 impl Draft {
-    pub fn new(deed: Deed, targets: Vec<(Identity, Target)>) -> Self {
+    pub fn new(deed: Deed, targets: Vec<(Identity, RecordedPart)>) -> Self {
         Self {
             deed,
             reason: None,
@@ -87,7 +87,7 @@ impl Recorder {
     /// All that was done to one release, with no user yet.
     pub fn take_entries(&self, result: &ReleaseResult) -> Vec<HistoryEntry> {
         let restarted = result.objects.iter().filter(|one| one.outcome.is_restarted);
-        let restarted = restarted.map(|object| (object.id().clone(), Target::Object));
+        let restarted = restarted.map(|object| (object.id().clone(), RecordedPart::Object));
         let repaired = result.objects.iter().flat_map(reverted).collect();
         let mut drafts = vec![
             Draft::new(Deed::Repaired, repaired),
@@ -125,16 +125,18 @@ impl Recorder {
     }
 }
 
-fn reverted(object: &ObjectResult) -> Vec<(Identity, Target)> {
+fn reverted(object: &ObjectResult) -> Vec<(Identity, RecordedPart)> {
     let (outcome, id) = (&object.outcome, object.id());
     let comparison = match &object.status {
         ObjectStatus::Present(comparison) => comparison,
         _ if !outcome.is_repaired() => return Vec::new(),
-        ObjectStatus::Extra(..) => return vec![(id.clone(), Target::Extra(object.user.clone()))],
-        ObjectStatus::Missing | ObjectStatus::Terminating(_) => {
-            return vec![(id.clone(), Target::Missing(object.user.clone()))];
+        ObjectStatus::Extra(..) => {
+            return vec![(id.clone(), RecordedPart::Extra(object.user.clone()))];
         }
-        _ => return vec![(id.clone(), Target::Object)],
+        ObjectStatus::Missing | ObjectStatus::Terminating(_) => {
+            return vec![(id.clone(), RecordedPart::Missing(object.user.clone()))];
+        }
+        _ => return vec![(id.clone(), RecordedPart::Object)],
     };
     // Neither Helm nor a recreation goes field by field.
     let is_all_reverted =
@@ -151,7 +153,7 @@ fn reverted(object: &ObjectResult) -> Vec<(Identity, Target)> {
         let difference = change.difference;
         (
             id.clone(),
-            Target::Change {
+            RecordedPart::Change {
                 difference,
                 by,
                 user,
@@ -189,7 +191,7 @@ fn entry(draft: Draft, revision: u64, now: Timestamp, secrets: &SecretFinder) ->
     }
 }
 
-fn change(id: &Identity, target: Target, secrets: &SecretFinder) -> RecordedChange {
+fn change(id: &Identity, target: RecordedPart, secrets: &SecretFinder) -> RecordedChange {
     let mut change = RecordedChange {
         group: id.group().to_owned(),
         kind: id.kind.clone(),
@@ -198,11 +200,13 @@ fn change(id: &Identity, target: Target, secrets: &SecretFinder) -> RecordedChan
         ..RecordedChange::default()
     };
     match target {
-        Target::Object => {}
-        Target::Missing(user) => (change.drift, change.user) = (Some(DriftKind::Removed), user),
-        Target::Extra(user) => (change.drift, change.user) = (Some(DriftKind::Added), user),
-        Target::Path(path) => change.path = Some(path),
-        Target::Change {
+        RecordedPart::Object => {}
+        RecordedPart::Missing(user) => {
+            (change.drift, change.user) = (Some(DriftKind::Removed), user);
+        }
+        RecordedPart::Extra(user) => (change.drift, change.user) = (Some(DriftKind::Added), user),
+        RecordedPart::Path(path) => change.path = Some(path),
+        RecordedPart::Change {
             difference,
             by,
             user,

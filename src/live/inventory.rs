@@ -20,7 +20,7 @@ impl KindListing {
     }
 }
 
-/// Those objects of the `kinds` for which `is_wanted` holds, in one namespace or in all.
+/// The objects of the `kinds` for which `is_wanted` holds, in one namespace or in all.
 pub async fn list(
     client: &Client,
     kinds: impl Iterator<Item = &(String, Resource)>,

@@ -43,7 +43,7 @@ pub struct DesiredState {
     pub upgraded_at: Option<Timestamp>,
     /// By the server's clock, no write of Helm's for this revision is later than this.
     pub finished_at: Option<Timestamp>,
-    /// Those of this revision.
+    /// The runs of this revision's hooks.
     pub hook_runs: Vec<HookRun>,
     /// Read when a finding first needs it.
     pub history: OnceCell<Result<History, Error>>,

@@ -182,7 +182,7 @@ pub struct Warning {
 }
 
 impl From<String> for Warning {
-    /// One that no other displaces.
+    /// A warning that is its own topic, so that a report keeps it beside any other.
     fn from(text: String) -> Self {
         Self::new(text.clone(), text)
     }
@@ -197,7 +197,7 @@ impl Warning {
         }
     }
 
-    /// One that quotes nothing and must be shown as it is, such as one that names a backup's file.
+    /// A warning that quotes nothing and must be shown as it is, such as one that names a backup's file.
     pub fn verbatim(topic: impl Into<String>, text: impl Into<String>) -> Self {
         Self {
             may_quote: false,

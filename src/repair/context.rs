@@ -22,7 +22,7 @@ pub struct RepairContext<'a> {
     pub revision: Option<&'a RevisionMeta>,
     pub due_restarts: DueRestarts,
     is_superseded: AtomicBool,
-    /// That of most of the release's objects.
+    /// The installer of most of the release's objects.
     usual_installer: Installer,
 }
 

@@ -44,7 +44,7 @@ impl Fields {
         self.covering(difference, declared, live).next().is_some()
     }
 
-    /// Those of the paths that cover the difference.
+    /// The paths that cover the difference.
     pub fn covering(
         &self,
         difference: &Difference,

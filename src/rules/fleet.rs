@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::Deserialize;
 
 use super::flux::Pointer;
-use super::located::{Check, Checked, Parsed, nullable};
+use super::located::{Check, Parsed, Validated, nullable};
 use super::rule_set::{Coverage, Edits, Rule, Rules};
 use super::selector::{Matcher, ObjectSelector, Property};
 use crate::object::group_of;
@@ -18,7 +18,7 @@ pub struct Bundle {
     helm: Option<Helm>,
     diff: Option<Diff>,
     #[serde(rename = "targetCustomizations")]
-    targets: Option<Vec<Option<Checked<Customization>>>>,
+    targets: Option<Vec<Option<Validated<Customization>>>>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +36,7 @@ struct Customization {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Diff {
-    compare_patches: Option<Vec<Option<Checked<ComparePatch>>>>,
+    compare_patches: Option<Vec<Option<Validated<ComparePatch>>>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::located::{Check, Checked, Parsed, written};
+use super::located::{Check, Parsed, Validated, written};
 use crate::object::pattern::Pattern;
 use crate::object::{Identity, group_of, plain_text, wildcard};
 
@@ -35,7 +35,7 @@ pub struct Referrer {
 
 /// Any one of them is enough, and with none, no invitation is needed.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub struct Invitations(pub Vec<Checked<Invitation>>);
+pub struct Invitations(pub Vec<Validated<Invitation>>);
 
 impl Check for Invitation {
     fn check(&self) -> Result<(), String> {
@@ -68,7 +68,7 @@ impl Invitations {
             })
         };
         self.0.is_empty()
-            || self.0.iter().any(|Checked(invitation)| {
+            || self.0.iter().any(|Validated(invitation)| {
                 has("annotations", &invitation.annotation) || has("labels", &invitation.label)
             })
     }
@@ -77,7 +77,7 @@ impl Invitations {
     pub fn referrers(&self) -> impl Iterator<Item = &Referrer> {
         self.0
             .iter()
-            .filter_map(|Checked(invitation)| invitation.named_by.as_ref())
+            .filter_map(|Validated(invitation)| invitation.named_by.as_ref())
     }
 }
 

@@ -53,31 +53,31 @@ impl<T> schemars::JsonSchema for Parsed<T> {
 
 /// A map that has passed its [`Check`], which validates its keys in combination.
 #[derive(Clone, Debug)]
-pub struct Checked<T>(pub T);
+pub struct Validated<T>(pub T);
 
 pub trait Check {
     fn check(&self) -> Result<(), String>;
 }
 
-impl<'de, T: Check + Deserialize<'de>> Deserialize<'de> for Checked<T> {
+impl<'de, T: Check + Deserialize<'de>> Deserialize<'de> for Validated<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Checker(PhantomData))
+        deserializer.deserialize_map(ValidatingVisitor(PhantomData))
     }
 }
 
-struct Checker<T>(PhantomData<T>);
+struct ValidatingVisitor<T>(PhantomData<T>);
 
-impl<'de, T: Check + Deserialize<'de>> Visitor<'de> for Checker<T> {
-    type Value = Checked<T>;
+impl<'de, T: Check + Deserialize<'de>> Visitor<'de> for ValidatingVisitor<T> {
+    type Value = Validated<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a map such as {kind: Job, name: migrate}")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Checked<T>, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Validated<T>, A::Error> {
         let value = T::deserialize(MapAccessDeserializer::new(entries))?;
         value.check().map_err(de::Error::custom)?;
-        Ok(Checked(value))
+        Ok(Validated(value))
     }
 }
 

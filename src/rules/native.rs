@@ -11,7 +11,7 @@ use super::accepting::Write;
 use super::expiry::Expiry;
 use super::fields::{Fields, Only};
 use super::invitation::{Invitation, Invitations};
-use super::located::{Check, Checked, Parsed, written};
+use super::located::{Check, Parsed, Validated, written};
 use super::rule_set::{Coverage, Edits, PathCheck, Rule, Rules};
 use super::selector::{self, Matcher, ObjectSelector, Property};
 use crate::object::pattern::Pattern;
@@ -28,10 +28,10 @@ const EMPTY_RULE: &str = "the rule is empty; to mean every object, write kind: \
 pub struct RulesFile {
     /// Differences that are not drift.
     #[schemars(with = "Option<Vec<IgnoreRule>>")]
-    ignore: Option<Vec<Checked<IgnoreRule>>>,
+    ignore: Option<Vec<Validated<IgnoreRule>>>,
     /// Objects that may be deleted and created again when the server refuses to patch them.
     #[schemars(with = "Option<Vec<RecreateRule>>")]
-    recreate: Option<Vec<Checked<RecreateRule>>>,
+    recreate: Option<Vec<Validated<RecreateRule>>>,
     /// Globs of more field managers whose additions are drift.
     people: Option<Vec<Parsed<PeopleGlob>>>,
     /// The URL of this schema, for editors. helm-drift ignores it.
@@ -130,7 +130,7 @@ rule_with_selectors! {
         /// The rule accepts edits only of an object for which one of these holds.
         #[serde(default, deserialize_with = "written")]
         #[schemars(with = "Option<Vec<Invitation>>")]
-        when: Option<Vec<Checked<Invitation>>>,
+        when: Option<Vec<Validated<Invitation>>>,
     }
 }
 
@@ -181,7 +181,7 @@ impl RulesFile {
     }
 
     pub(super) fn add_to(self, rules: &mut Rules, file: &str) {
-        for (index, Checked(mut written)) in self.ignore.into_iter().flatten().enumerate() {
+        for (index, Validated(mut written)) in self.ignore.into_iter().flatten().enumerate() {
             let coverage = written.take_coverage();
             let mut rule = written.rule(format!("ignore[{index}] of {file}"), coverage);
             if rule.selector.names_kind {
@@ -189,7 +189,7 @@ impl RulesFile {
             }
             rules.add(rule);
         }
-        for (index, Checked(written)) in self.recreate.into_iter().flatten().enumerate() {
+        for (index, Validated(written)) in self.recreate.into_iter().flatten().enumerate() {
             let mut rule =
                 written.rule(format!("recreate[{index}] of {file}"), Coverage::default());
             rule.allows_recreation = true;

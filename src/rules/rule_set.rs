@@ -32,7 +32,7 @@ pub struct Rules {
     pub people: Vec<GlobMatcher>,
     /// A warning for each rule that has expired.
     pub expired: Vec<String>,
-    /// Those of the same rules.
+    /// The selectors of the expired rules.
     expired_selectors: Vec<ObjectSelector>,
 }
 

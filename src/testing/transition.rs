@@ -8,7 +8,7 @@ use super::{Fixture, declared, edited};
 use crate::model::{DesiredObject, ObjectResult, ObjectStatus};
 use crate::object::Declared;
 use crate::rules::holds::Hold;
-use crate::transition::{ApplyMethod, Keeping, Settings, Target, Transition};
+use crate::transition::{ApplyMethod, Keeping, NextDeclaration, Settings, Transition};
 use crate::verdict::Protection;
 
 /// By default, `helm-drift upgrade` to the same chart under client-side apply.
@@ -80,7 +80,7 @@ impl Case {
 
     pub fn transition(&self) -> Transition {
         let Some(new) = &self.new else {
-            return Transition::of(&self.found, Target::Dropped, None, self.settings);
+            return Transition::of(&self.found, NextDeclaration::Dropped, None, self.settings);
         };
         let mut declared = declared(new);
         declared.encode_string_data();
@@ -91,7 +91,7 @@ impl Case {
         let old = &self.found.desired.declared.body;
         Transition::of(
             &self.found,
-            Target::Manifest { object, old, new },
+            NextDeclaration::Manifest { object, old, new },
             self.failed.as_ref(),
             self.settings,
         )

@@ -43,7 +43,7 @@ pub enum Carrying {
 }
 
 #[derive(Clone, Debug)]
-pub struct Field {
+pub struct EditedField {
     /// Between the old manifest and the live object.
     pub difference: Difference,
     pub status: FieldStatus,
@@ -79,7 +79,7 @@ pub enum InChart {
     Gone,
 }
 
-impl Field {
+impl EditedField {
     /// The drifted, held and excused fields of an object, before their fates are decided.
     pub fn all_of(found: &ObjectResult) -> Vec<Self> {
         let Some(comparison) = found.status.comparison() else {

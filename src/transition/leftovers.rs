@@ -1,9 +1,9 @@
-//! What becomes of the values that the new manifest lacks, where the two manifests tell it wrongly.
+//! Where Helm removes less than the new manifest drops, or more.
 
 use std::collections::HashSet;
 
 use super::object::{Transition, owners_of};
-use super::request::Request;
+use super::request::HelmRequest;
 use crate::compare::Difference;
 use crate::object::path::Path;
 
@@ -12,12 +12,12 @@ pub struct Leftovers {
     /// The paths, without positions, of those that Helm leaves. It never removes a key of a Secret's
     /// `stringData`, nor by server-side apply what another manager owns too.
     pub staying: HashSet<Path>,
-    /// Those that a merge patch deletes with their map, such as one that a failed revision left.
+    /// The values that a merge patch deletes with their map, such as one that a failed revision left.
     pub swept_along: Vec<Difference>,
 }
 
 impl Transition {
-    /// An edited value is none of them, since it has a fate of its own.
+    /// Leaves out the edited fields, since each of those has its own fate.
     pub fn leftovers(&self) -> Leftovers {
         let comparison = self
             .found
@@ -37,7 +37,7 @@ impl Transition {
             }
             if !self.request.writes(&self.id, &difference, &owners) {
                 leftovers.staying.insert(path);
-            } else if matches!(self.request, Request::MergePatch(_))
+            } else if matches!(self.request, HelmRequest::MergePatch(_))
                 && difference.path.0.iter().all(|step| step.field().is_some())
             {
                 leftovers.swept_along.push(difference);

@@ -12,9 +12,9 @@ mod positions;
 mod request;
 mod three_way;
 
-pub use self::fate::{Carrying, Field, FieldStatus, InChart, Keeping};
-pub use self::object::{Settings, Target, Transition};
-pub use self::request::{ApplyMethod, Request};
+pub use self::fate::{Carrying, EditedField, FieldStatus, InChart, Keeping};
+pub use self::object::{NextDeclaration, Settings, Transition};
+pub use self::request::{ApplyMethod, HelmRequest};
 
 #[cfg(test)]
 mod list_tests;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fate::{Carrying, Field, FieldStatus, InChart, Keeping};
+use super::fate::{Carrying, EditedField, FieldStatus, InChart, Keeping};
 use super::overlaps::Overlaps;
 use super::positions::{Versions, is_undone};
-use super::request::{ApplyMethod, Request};
+use super::request::{ApplyMethod, HelmRequest};
 use crate::compare::{Additions, Difference, compare};
 use crate::model::{Comparison, DesiredObject, Fate, ObjectResult, ObjectStatus};
 use crate::object::live::LiveObject;
@@ -38,7 +38,7 @@ impl Settings {
 
 /// What the next revision makes of an object.
 #[derive(Clone, Copy)]
-pub enum Target<'a> {
+pub enum NextDeclaration<'a> {
     /// The manifest has it. `old` and `new` are as Helm reads them: a Secret has its `stringData`.
     /// For an object that Helm adopts, `old` is `new`.
     Manifest {
@@ -64,8 +64,8 @@ pub struct Transition {
     /// The live object against its old declaration, or against the new one if it has no old.
     pub found: Option<ObjectResult>,
     pub new: Option<Arc<DesiredObject>>,
-    pub request: Request,
-    pub fields: Vec<Field>,
+    pub request: HelmRequest,
+    pub fields: Vec<EditedField>,
     /// The object as Helm and the repairs leave it, if it is live now and stays.
     pub after: Option<Value>,
     /// Some drift outlasts Helm. If none does, the object is spared a repair to the old chart, and
@@ -85,7 +85,7 @@ pub struct Transition {
 
 impl Transition {
     /// For an object that neither the cluster nor the old manifest has.
-    pub fn of_new(object: &Arc<DesiredObject>, request: Request) -> Self {
+    pub fn of_new(object: &Arc<DesiredObject>, request: HelmRequest) -> Self {
         Self {
             id: object.id().clone(),
             found: None,
@@ -105,7 +105,7 @@ impl Transition {
     /// `failed` is the object as a revision declares it that has failed since the old one.
     pub fn of(
         found: &ObjectResult,
-        target: Target<'_>,
+        target: NextDeclaration<'_>,
         failed: Option<&Declared>,
         settings: Settings,
     ) -> Self {
@@ -113,37 +113,41 @@ impl Transition {
         let is_absent = found.status.is_absent();
         let stays_absent = stays_absent(found, target, settings.keeping);
         let (new, request) = match target {
-            Target::Manifest { object, .. } if stays_absent => (Some(object), Request::None),
-            Target::Manifest { object, new, .. } if is_absent => {
-                (Some(object), Request::to_create(settings.method, new))
+            NextDeclaration::Manifest { object, .. } if stays_absent => {
+                (Some(object), HelmRequest::None)
             }
-            Target::Manifest { object, old, new } => {
+            NextDeclaration::Manifest { object, new, .. } if is_absent => {
+                (Some(object), HelmRequest::to_create(settings.method, new))
+            }
+            NextDeclaration::Manifest { object, old, new } => {
                 let bodies = [old, new, live.unwrap_or(old)];
                 (
                     Some(object),
-                    Request::to_update(settings.method, object.id(), bodies),
+                    HelmRequest::to_update(settings.method, object.id(), bodies),
                 )
             }
-            Target::Hook(hook) => (Some(hook), Request::RunHook(hook.declared.body.clone())),
-            Target::Dropped => (None, Request::to_drop(live)),
-            Target::Untouched => (None, Request::None),
+            NextDeclaration::Hook(hook) => {
+                (Some(hook), HelmRequest::RunHook(hook.declared.body.clone()))
+            }
+            NextDeclaration::Dropped => (None, HelmRequest::to_drop(live)),
+            NextDeclaration::Untouched => (None, HelmRequest::None),
         };
         let mut transition = Self {
             id: new.map_or(found.id(), |new| new.id()).clone(),
             found: Some(found.clone()),
             new: new.cloned(),
             request,
-            fields: Field::all_of(found),
+            fields: EditedField::all_of(found),
             after: None,
             needs_repair_first: settings.repairs
                 && matches!(
                     (&found.status, target),
-                    (ObjectStatus::Missing, Target::Untouched)
+                    (ObjectStatus::Missing, NextDeclaration::Untouched)
                 ),
             conflicts: Vec::new(),
             stays_absent,
             // Helm 3 gives hooks to no post-renderer.
-            is_restored_afterwards: matches!(target, Target::Hook(_)),
+            is_restored_afterwards: matches!(target, NextDeclaration::Hook(_)),
             becomes_hook: false,
             chart_changes_pods: false,
         };
@@ -156,7 +160,7 @@ impl Transition {
         transition
     }
 
-    /// Those whose objects were looked for in the cluster.
+    /// The transitions whose objects were looked for in the cluster.
     pub fn by_key(transitions: &[Self]) -> HashMap<ObjectKey<'_>, &Self> {
         let found = transitions.iter().filter(|one| one.found.is_some());
         found.map(|one| (one.id.key(), one)).collect()
@@ -184,17 +188,17 @@ impl Transition {
         &mut self,
         old: &Declared,
         comparison: &Comparison,
-        target: Target<'_>,
+        target: NextDeclaration<'_>,
         settings: Settings,
     ) {
         // A hook is made anew, without the annotation that has its holds.
-        let keeps_holds = settings.keeps_holds() && !matches!(target, Target::Hook(_));
+        let keeps_holds = settings.keeps_holds() && !matches!(target, NextDeclaration::Hook(_));
         let (live, root) = (&comparison.live.body, comparison.root_type(&old.id));
         let mut writes = Vec::new();
         match target {
-            Target::Manifest { object, .. } | Target::Hook(object) => {
+            NextDeclaration::Manifest { object, .. } | NextDeclaration::Hook(object) => {
                 self.place_fields_in_chart(old, &object.declared, comparison);
-                let is_wanted = |field: &Field| {
+                let is_wanted = |field: &EditedField| {
                     field.is_to_be_kept(settings.keeping)
                         && (keeps_holds || field.status != FieldStatus::Held)
                 };
@@ -214,12 +218,14 @@ impl Transition {
                     &[],
                 ));
             }
-            Target::Dropped if self.request == Request::Delete => {
+            NextDeclaration::Dropped if self.request == HelmRequest::Delete => {
                 for field in &mut self.fields {
                     (field.in_chart, field.is_sent) = (InChart::Gone, true);
                 }
             }
-            Target::Dropped | Target::Untouched => self.after = Some(live.clone()),
+            NextDeclaration::Dropped | NextDeclaration::Untouched => {
+                self.after = Some(live.clone());
+            }
         }
         for field in &mut self.fields {
             // Once the chart has dropped a field, only what a person wrote there is drift.
@@ -230,11 +236,11 @@ impl Transition {
                 && (field.difference.desired.is_none() || field.in_chart != InChart::Unchanged);
             let is_repaired = settings.repairs
                 && field.is_drift()
-                && self.request != Request::Keep
+                && self.request != HelmRequest::Keep
                 && stays_drift
                 && (!is_secrets_key || settings.prunes_secrets);
             // A merge patch has only what the chart changes, so `--overwrite-excused` needs a repair.
-            let is_overwritten_afterwards = matches!(self.request, Request::MergePatch(_))
+            let is_overwritten_afterwards = matches!(self.request, HelmRequest::MergePatch(_))
                 && settings.keeping == Keeping::OnlyUndeclared
                 && field.lasting_excuse().is_some()
                 && field.in_chart == InChart::Unchanged
@@ -242,16 +248,16 @@ impl Transition {
             field.fate = field.decide(settings.keeping, is_repaired || is_overwritten_afterwards);
         }
         self.needs_repair_first = settings.repairs
-            && self.request != Request::Keep
-            && self.fields.iter().any(Field::is_left_to_repair);
+            && self.request != HelmRequest::Keep
+            && self.fields.iter().any(EditedField::is_left_to_repair);
         if self.needs_repair_first {
             self.after = self
                 .after
                 .as_ref()
-                .and_then(|after| self.with_reverted(after, Field::is_left_to_repair));
+                .and_then(|after| self.with_reverted(after, EditedField::is_left_to_repair));
         }
         self.chart_changes_pods = changes_pods(old, comparison, &writes);
-        if let (Target::Manifest { old, new, .. }, ApplyMethod::ClientSide) =
+        if let (NextDeclaration::Manifest { old, new, .. }, ApplyMethod::ClientSide) =
             (target, settings.method)
         {
             self.mark_deleted_by_rollback([old, new], &comparison.live);
@@ -260,11 +266,12 @@ impl Transition {
 
     /// Going back, Helm deletes all of a map that only the new manifest has.
     fn mark_deleted_by_rollback(&mut self, [old, new]: [&Value; 2], live: &LiveObject) {
-        let is_in_doubt = |field: &Field| field.difference.is_addition() && !field.is_drift();
+        let is_in_doubt = |field: &EditedField| field.difference.is_addition() && !field.is_drift();
         if old == new || !self.fields.iter().any(is_in_doubt) {
             return;
         }
-        let back = Request::to_update(ApplyMethod::ClientSide, &self.id, [new, old, &live.body]);
+        let back =
+            HelmRequest::to_update(ApplyMethod::ClientSide, &self.id, [new, old, &live.body]);
         let owners = owners_of(live);
         for field in self.fields.iter_mut().filter(|field| is_in_doubt(field)) {
             field.is_deleted_by_rollback = back.writes(&self.id, &field.difference, &owners);
@@ -296,14 +303,14 @@ impl Transition {
         &mut self,
         new: &Declared,
         comparison: &Comparison,
-        target: Target<'_>,
+        target: NextDeclaration<'_>,
         method: ApplyMethod,
-        is_wanted: impl Fn(&Field) -> bool,
+        is_wanted: impl Fn(&EditedField) -> bool,
     ) -> (Value, Vec<Difference>) {
         let (id, live) = (&self.id.clone(), &comparison.live);
         let owners = owners_of(live);
         let is_patched =
-            matches!(target, Target::Manifest { .. }) && method != ApplyMethod::Replace;
+            matches!(target, NextDeclaration::Manifest { .. }) && method != ApplyMethod::Replace;
         let mut sent = new.body.clone();
         // One carried item makes a merge patch replace its whole list, so that more must be carried.
         // And a field that is left out may be written all the same, if only Helm owns it.
@@ -339,14 +346,20 @@ impl Transition {
                 return (sent, writes);
             }
             let rendered = match target {
-                Target::Manifest { new, .. } => new,
+                NextDeclaration::Manifest { new, .. } => new,
                 _ => &new.body,
             };
-            let body = carry(id, rendered, &live.body, &self.carried(Field::is_carried));
+            let body = carry(
+                id,
+                rendered,
+                &live.body,
+                &self.carried(EditedField::is_carried),
+            );
             let mut carried = Declared::new(id.clone(), body);
-            if let Target::Manifest { old, .. } = target {
-                let old = carry(id, old, &live.body, &self.carried(Field::is_left_out));
-                self.request = Request::to_update(method, id, [&old, &carried.body, &live.body]);
+            if let NextDeclaration::Manifest { old, .. } = target {
+                let old = carry(id, old, &live.body, &self.carried(EditedField::is_left_out));
+                self.request =
+                    HelmRequest::to_update(method, id, [&old, &carried.body, &live.body]);
             }
             carried.encode_string_data();
             sent = carried.body;
@@ -370,7 +383,7 @@ impl Transition {
     pub fn with_reverted(
         &self,
         object: &Value,
-        selected: impl Fn(&Field) -> bool,
+        selected: impl Fn(&EditedField) -> bool,
     ) -> Option<Value> {
         let found = self.found.as_ref()?;
         let declared = &self.new.as_ref().unwrap_or(&found.desired).declared;
@@ -395,17 +408,17 @@ impl Transition {
 
     /// Whether some of its live values are gone while Helm runs, and exist only in this process.
     pub fn has_values_to_restore(&self) -> bool {
-        let is_given = |field: &Field| field.carrying == Some(Carrying::ByValue);
+        let is_given = |field: &EditedField| field.carrying == Some(Carrying::ByValue);
         self.is_restored_afterwards && self.fields.iter().any(is_given)
     }
 
-    fn carried(&self, selected: impl Fn(&Field) -> bool) -> Vec<Carried> {
+    fn carried(&self, selected: impl Fn(&EditedField) -> bool) -> Vec<Carried> {
         let fields = self.fields.iter().filter(|field| selected(field));
-        fields.map(Field::to_carried).collect()
+        fields.map(EditedField::to_carried).collect()
     }
 
     /// Returns the test for whether a path lies within one of the `selected` fields.
-    pub fn within(&self, selected: fn(&Field) -> bool) -> impl Fn(&Path) -> bool + use<> {
+    pub fn within(&self, selected: fn(&EditedField) -> bool) -> impl Fn(&Path) -> bool + use<> {
         let fields = self.fields.iter().filter(|field| selected(field));
         let places: Vec<_> = fields
             .map(|field| field.difference.path.without_positions())
@@ -416,7 +429,7 @@ impl Transition {
         }
     }
 
-    /// Whether it has held drift. That of single fields does not count if the new manifest declares it.
+    /// Whether the object has held drift. A held field does not count if the new manifest agrees with it.
     pub fn is_against_hold(&self) -> bool {
         let mut held = self
             .fields
@@ -439,7 +452,7 @@ impl Transition {
     pub fn loses_secret_value(&self, stored: &Value) -> bool {
         let (Some(live), true) = (
             self.live(),
-            self.id.is_secret() && self.request != Request::None,
+            self.id.is_secret() && self.request != HelmRequest::None,
         ) else {
             return false;
         };
@@ -461,8 +474,8 @@ pub(super) fn owners_of(live: &LiveObject) -> Ownership<'_> {
 
 /// Whether somebody has accepted that the object is gone, and the chart does not call for it anew.
 /// Another label, such as the chart's version, does not.
-fn stays_absent(found: &ObjectResult, target: Target<'_>, keeping: Keeping) -> bool {
-    let (ObjectStatus::Excused(excuse, None), Target::Manifest { object, .. }) =
+fn stays_absent(found: &ObjectResult, target: NextDeclaration<'_>, keeping: Keeping) -> bool {
+    let (ObjectStatus::Excused(excuse, None), NextDeclaration::Manifest { object, .. }) =
         (&found.status, target)
     else {
         return false;

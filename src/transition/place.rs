@@ -1,12 +1,12 @@
 //! What the new manifest does with a field: nothing, the same as the edit, another value, or it
 //! leaves no place for it.
 
-use super::fate::{Field, FieldStatus, InChart};
+use super::fate::{EditedField, FieldStatus, InChart};
 use super::positions::Versions;
 use crate::compare::Difference;
 use crate::object::path::declared_at;
 
-impl Field {
+impl EditedField {
     /// `from_new` are the differences from the new manifest that overlap the field.
     pub(super) fn place_in_chart(
         &self,

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::fate::{Field, InChart};
+use super::fate::{EditedField, InChart};
 use crate::compare::{Additions, COMMAND_LINES, Difference, DifferenceKind, compare};
 use crate::object::items;
 use crate::object::list_items::{are_namesakes, flag_of_pair, have_other_subjects, is_flag};
@@ -175,8 +175,8 @@ impl<'a> Versions<'a> {
 
     /// Carrying only one word of a `--flag value` would break the command line. So where the two
     /// have different places in the chart, neither has one.
-    pub fn keep_pairs_together(&self, fields: &mut [Field]) {
-        let pair_of = |field: &Field| {
+    pub fn keep_pairs_together(&self, fields: &mut [EditedField]) {
+        let pair_of = |field: &EditedField| {
             let edit = &field.difference;
             let (Step::Item(item), list) = edit.path.0.split_last()? else {
                 return None;
@@ -228,7 +228,7 @@ impl<'a> Versions<'a> {
     }
 }
 
-/// Those of the `new` list that the `old` one lacks.
+/// The items of the `new` list that the `old` one lacks.
 fn added_items<'a>(old: &'a [Value], new: &'a [Value]) -> impl Iterator<Item = &'a Value> {
     let old: HashSet<_> = old.iter().collect();
     new.iter().filter(move |item| !old.contains(item))
@@ -251,7 +251,7 @@ fn is_sole_removal(edit: &Difference, live: &Value) -> bool {
 /// Whether the `writes` towards the object that is `sent` undo the edit of a `field`. That one of them
 /// overlaps it says so of most, but little of a whole item, which may be paired with any other.
 pub fn is_undone(
-    field: &Field,
+    field: &EditedField,
     is_overlapped: bool,
     [sent, live]: [&Value; 2],
     writes: &[Difference],

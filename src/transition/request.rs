@@ -1,6 +1,6 @@
 //! The request that Helm sends for an object, and which fields that writes.
 //!
-//! [`Request::writes`] is the one answer to "does Helm overwrite this field?".
+//! [`HelmRequest::writes`] is the one answer to "does Helm overwrite this field?".
 
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ pub enum ApplyMethod {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Request {
+pub enum HelmRequest {
     Create(Value),
     /// A server-side apply, which also creates.
     Apply(Value),
@@ -37,7 +37,7 @@ pub enum Request {
     None,
 }
 
-impl Request {
+impl HelmRequest {
     /// For an object that does not exist.
     pub fn to_create(method: ApplyMethod, new: &Value) -> Self {
         match method {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::ApplyMethod::{ClientSide, Replace, ServerSide};
-use super::{Carrying, Keeping, Request};
+use super::{Carrying, HelmRequest, Keeping};
 use crate::model::Fate;
 use crate::testing::transition::Case;
 use crate::testing::{Fixture, edited, object, with_pod, yaml};
@@ -164,9 +164,9 @@ fn helm_sends_only_what_differs_from_the_live_object() {
     });
     assert_eq!(
         case.transition().request,
-        Request::StrategicMergePatch(json!({"spec": {"template": {"spec": pod}}}))
+        HelmRequest::StrategicMergePatch(json!({"spec": {"template": {"spec": pod}}}))
     );
-    assert_eq!(Case::of(&web()).transition().request, Request::None);
+    assert_eq!(Case::of(&web()).transition().request, HelmRequest::None);
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn a_custom_resource_gets_only_the_charts_changes_under_client_side_apply() {
     let transition = case.by_helm_alone().transition();
     assert_eq!(
         transition.request,
-        Request::MergePatch(json!({"spec": {"colour": "blue"}}))
+        HelmRequest::MergePatch(json!({"spec": {"colour": "blue"}}))
     );
     assert_eq!(transition.fields[0].fate, Fate::Kept);
 }
@@ -247,7 +247,7 @@ fn a_kept_secret_loses_nothing_when_the_chart_drops_it() {
         "/metadata/annotations: {helm.sh/resource-policy: keep}",
     );
     let transition = Case::of(&Fixture::installed(&kept)).dropped().transition();
-    assert_eq!(transition.request, Request::Keep);
+    assert_eq!(transition.request, HelmRequest::Keep);
     assert!(!transition.loses_secret_value(&Value::Null));
 }
 

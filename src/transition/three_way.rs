@@ -21,10 +21,10 @@ const RETAIN_KEYS: &[&str] = &[
 /// These items have a key for server-side apply, and no patch strategy.
 const NOT_MERGED: &str = "core.v1.ResourceClaim";
 
-type Patch = Map<String, Value>;
+type PatchBody = Map<String, Value>;
 
 /// For a custom resource. It has only what the chart changes, whatever is live.
-pub fn merge_patch(old: &Value, new: &Value) -> Patch {
+pub fn merge_patch(old: &Value, new: &Value) -> PatchBody {
     let mut patch = deletions(old, new);
     for (key, wanted) in members(new) {
         match old.get(key) {
@@ -40,7 +40,7 @@ pub fn merge_patch(old: &Value, new: &Value) -> Patch {
 
 /// For a built-in kind. It has all that `new` declares otherwise than it is live, and removes what
 /// only `old` declares.
-pub fn strategic_merge_patch(old: &Value, new: &Value, live: &Value, of: Type<'_>) -> Patch {
+pub fn strategic_merge_patch(old: &Value, new: &Value, live: &Value, of: Type<'_>) -> PatchBody {
     let mut patch = deletions(old, new);
     for (key, wanted) in members(new) {
         let (before, member) = (&old[key], member_type(of, key));
@@ -133,7 +133,7 @@ fn member_type<'a>(of: Type<'a>, key: &str) -> Type<'a> {
     of.member(key).unwrap_or(of.with(&Shape::Any))
 }
 
-fn deletions(old: &Value, new: &Value) -> Patch {
+fn deletions(old: &Value, new: &Value) -> PatchBody {
     let dropped = members(old).filter(|(key, _)| new.get(key).is_none());
     dropped.map(|(key, _)| (key.clone(), Value::Null)).collect()
 }
@@ -152,7 +152,7 @@ fn merge_key(list: Type<'_>) -> Option<&str> {
 }
 
 /// The entries for a list that is merged by `merge_key`. `lists` are the old, the new and the live.
-fn list_patch(name: &str, merge_key: &str, lists: [&[Value]; 3], item: Type<'_>) -> Patch {
+fn list_patch(name: &str, merge_key: &str, lists: [&[Value]; 3], item: Type<'_>) -> PatchBody {
     let [old, new, live] = lists;
     let key_of = |item: &Value| item[merge_key].to_string();
     // Kubernetes sorts each list by its key, which reverses the items that share one. The patch
@@ -186,7 +186,7 @@ fn list_patch(name: &str, merge_key: &str, lists: [&[Value]; 3], item: Type<'_>)
     });
     changes.extend(dropped.map(|item| json!({"$patch": "delete", merge_key: item[merge_key]})));
 
-    let mut patch = Patch::new();
+    let mut patch = PatchBody::new();
     let is_in_order = new.iter().map(key_of).eq(live.iter().map(key_of));
     if !new.is_empty() && (!changes.is_empty() || !is_in_order) {
         let order = new.iter().map(|item| json!({merge_key: item[merge_key]}));
@@ -199,7 +199,7 @@ fn list_patch(name: &str, merge_key: &str, lists: [&[Value]; 3], item: Type<'_>)
 }
 
 /// `finalizers` is the one list of plain values that is merged.
-fn finalizers_patch(old: &[Value], new: &[Value], live: &[Value]) -> Patch {
+fn finalizers_patch(old: &[Value], new: &[Value], live: &[Value]) -> PatchBody {
     let only_in = |list: &[Value], other: &[Value]| -> Vec<_> {
         let other: HashSet<_> = other.iter().collect();
         list.iter()

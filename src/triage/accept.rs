@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::agenda::{Agenda, Choice, Item};
+use super::agenda::{Agenda, AgendaItem, Choice};
 use crate::check::{self, Checked, Checker, Session};
 use crate::client::ApiError;
 use crate::compare::Difference;
@@ -76,13 +76,13 @@ pub async fn accept(
 async fn into_journal(
     session: &Session<'_>,
     release: &Checked,
-    items: &[&Item],
+    items: &[&AgendaItem],
     options: &AcceptOptions,
     is_dry_run: bool,
 ) -> Result<bool, Error> {
     let secrets = SecretFinder::new(&release.result(session).await.secrets);
     let edit = |journal: &mut Journal| {
-        let entry = |item: &&Item| {
+        let entry = |item: &&AgendaItem| {
             let object = &release.objects[item.object];
             let what = subject_of(
                 object,
@@ -102,7 +102,7 @@ async fn into_journal(
         .update_journal(&release.desired, is_dry_run, edit)
         .await?;
     if updated.is_some() {
-        let target = |item: &&Item| item.target(&release.objects[item.object]);
+        let target = |item: &&AgendaItem| item.target(&release.objects[item.object]);
         let draft = Draft {
             reason: options.reason.clone(),
             until: options.until,
@@ -115,7 +115,7 @@ async fn into_journal(
 
 fn subject_of(
     object: &ObjectResult,
-    item: &Item,
+    item: &AgendaItem,
     secrets: &SecretFinder,
     takes_any_value: bool,
     key: &str,
@@ -141,7 +141,7 @@ fn named_path(object: &ObjectResult, change: &Difference, secrets: &SecretFinder
     with_names(&change.path, &object.desired.declared.body, &is_secret)
 }
 
-fn note_accepted(object: &mut ObjectResult, item: &Item, is_written: bool) {
+fn note_accepted(object: &mut ObjectResult, item: &AgendaItem, is_written: bool) {
     let outcome = &mut object.outcome;
     outcome.action.get_or_insert(Action::Accepted);
     outcome.is_written |= is_written;
@@ -162,7 +162,7 @@ fn note_accepted(object: &mut ObjectResult, item: &Item, is_written: bool) {
 async fn into_file(
     session: &Session<'_>,
     releases: &mut [Checked],
-    accepted: &[&Item],
+    accepted: &[&AgendaItem],
     file: &Path,
     options: &AcceptOptions,
     is_dry_run: bool,
@@ -239,7 +239,7 @@ async fn drift_at(
 /// The write that made it is accepted in its place.
 pub fn what_to_accept(
     object: &mut ObjectResult,
-    item: &Item,
+    item: &AgendaItem,
     secrets: &SecretFinder,
     takes_any_value: bool,
 ) -> Result<Accepted, Error> {

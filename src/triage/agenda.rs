@@ -4,7 +4,7 @@ use std::slice;
 
 use crate::check::Checked;
 use crate::compare::{Difference, DifferenceKey};
-use crate::journal::Target;
+use crate::journal::RecordedPart;
 use crate::model::{Code, Error, ObjectResult, ObjectStatus, State};
 use crate::object::Identity;
 use crate::object::path::Path;
@@ -16,14 +16,14 @@ use crate::verdict::Finding;
 #[derive(Default)]
 pub struct Agenda {
     /// In the order of the releases and their objects.
-    pub items: Vec<Item>,
+    pub items: Vec<AgendaItem>,
     /// A sentence for each address that names no drift.
     pub idle: Vec<String>,
 }
 
 /// One change, or an object that is missing, terminating or extra.
 #[derive(Default)]
-pub struct Item {
+pub struct AgendaItem {
     /// Where it is among the releases, and among the objects of that release.
     pub release: usize,
     pub object: usize,
@@ -99,18 +99,18 @@ fn can_match(path: &Pattern, object: &ObjectResult) -> bool {
         || bodies.iter().any(|body| !path.values_in(body).is_empty())
 }
 
-impl Item {
+impl AgendaItem {
     /// For the history. `object` is the one that the item is about.
-    pub fn target(&self, object: &ObjectResult) -> (Identity, Target) {
+    pub fn target(&self, object: &ObjectResult) -> (Identity, RecordedPart) {
         let by = self.written.as_ref().map(|write| write.by.clone());
         let target = match (&self.change, &object.status) {
-            (Some(change), _) => Target::Change {
+            (Some(change), _) => RecordedPart::Change {
                 difference: change.clone(),
                 by,
                 user: self.user.clone(),
             },
-            (None, ObjectStatus::Extra(..)) => Target::Extra(object.user.clone()),
-            (None, _) => Target::Missing(object.user.clone()),
+            (None, ObjectStatus::Extra(..)) => RecordedPart::Extra(object.user.clone()),
+            (None, _) => RecordedPart::Missing(object.user.clone()),
         };
         (object.id().clone(), target)
     }
@@ -173,8 +173,8 @@ impl Agenda {
         choice: Choice,
         release: usize,
         object: usize,
-    ) -> impl Iterator<Item = &Item> {
-        let place = |item: &Item| (item.release, item.object);
+    ) -> impl Iterator<Item = &AgendaItem> {
+        let place = |item: &AgendaItem| (item.release, item.object);
         let start = self
             .items
             .partition_point(|item| place(item) < (release, object));
@@ -204,14 +204,17 @@ fn change_around<'a>(releases: &'a [Checked], address: &Address) -> Option<&'a P
 }
 
 /// `of_object` gives the items of one object, whose place is then filled in.
-fn items(releases: &[Checked], of_object: impl Fn(&ObjectResult) -> Vec<Item>) -> Vec<Item> {
+fn items(
+    releases: &[Checked],
+    of_object: impl Fn(&ObjectResult) -> Vec<AgendaItem>,
+) -> Vec<AgendaItem> {
     let mut items = Vec::new();
     for (release, checked) in releases.iter().enumerate() {
         if checked.error.is_some() {
             continue;
         }
         for (object, result) in checked.objects.iter().enumerate() {
-            items.extend(of_object(result).into_iter().map(|item| Item {
+            items.extend(of_object(result).into_iter().map(|item| AgendaItem {
                 release,
                 object,
                 ..item
@@ -221,7 +224,7 @@ fn items(releases: &[Checked], of_object: impl Fn(&ObjectResult) -> Vec<Item>) -
     items
 }
 
-fn excused(object: &ObjectResult, address: &Address) -> Vec<Item> {
+fn excused(object: &ObjectResult, address: &Address) -> Vec<AgendaItem> {
     let named = named_by(address, object).filter(|named| !named.is_whole_object());
     let Some((named, comparison)) = named.zip(object.status.comparison()) else {
         return Vec::new();
@@ -230,15 +233,15 @@ fn excused(object: &ObjectResult, address: &Address) -> Vec<Item> {
     let differences = comparison.verdict.excused.iter().map(|(each, _)| each);
     differences
         .filter(|difference| named.includes(difference, declared, live))
-        .map(|difference| Item {
+        .map(|difference| AgendaItem {
             change: Some(difference.clone()),
             keys: vec![difference.key()],
-            ..Item::default()
+            ..AgendaItem::default()
         })
         .collect()
 }
 
-fn drift(object: &ObjectResult, only: &[Address]) -> Vec<Item> {
+fn drift(object: &ObjectResult, only: &[Address]) -> Vec<AgendaItem> {
     let declared = &object.desired.declared;
     let named = Named::by(only, declared);
     if object.status.state() != State::Drifted || (named.is_none() && !only.is_empty()) {
@@ -246,7 +249,7 @@ fn drift(object: &ObjectResult, only: &[Address]) -> Vec<Item> {
     }
     let Some(comparison) = object.status.comparison() else {
         let is_named = named.is_none_or(|named| named.includes_absence());
-        return Vec::from_iter(is_named.then(Item::default));
+        return Vec::from_iter(is_named.then(AgendaItem::default));
     };
     let is_named = |finding: &Finding| {
         named.as_ref().is_none_or(|named| {
@@ -264,13 +267,13 @@ fn drift(object: &ObjectResult, only: &[Address]) -> Vec<Item> {
                 .map(|finding| finding.difference.key())
                 .collect();
             let Finding { by, at, user, .. } = change.findings[0].clone();
-            Item {
+            AgendaItem {
                 change: Some(change.difference),
                 keys,
                 is_held: change.findings[0].hold().is_some() || comparison.live.hold().is_some(),
                 written: by.zip(at).map(|(by, at)| Write { by, at }),
                 user,
-                ..Item::default()
+                ..AgendaItem::default()
             }
         });
     with_keys.collect()

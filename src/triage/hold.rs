@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::agenda::Item;
+use super::agenda::AgendaItem;
 use super::withdraw::end_pointless_entries;
 use crate::check::{Checked, Checker, Session, idle_holds};
-use crate::journal::{Deed, Draft, Journal, Target};
+use crate::journal::{Deed, Draft, Journal, RecordedPart};
 use crate::model::{
     Action, Code, Decision, DesiredObject, Error, ObjectResult, ObjectStatus, Outcome, Warning,
 };
@@ -30,7 +30,7 @@ pub struct HoldOptions {
 pub async fn hold(
     checker: Checker<'_>,
     object: &mut ObjectResult,
-    items: &[&Item],
+    items: &[&AgendaItem],
     options: &HoldOptions,
     is_dry_run: bool,
 ) {
@@ -51,7 +51,7 @@ pub async fn hold(
         .collect();
     // Somebody else's hold must not lose its reason, or gain an end, in passing.
     let is_new =
-        |item: &&&Item| options.replaces || item.keys.iter().any(|key| !held.contains(key));
+        |item: &&&AgendaItem| options.replaces || item.keys.iter().any(|key| !held.contains(key));
     let items: Vec<_> = items.iter().filter(is_new).collect();
     let changes: Vec<_> = items
         .iter()
@@ -200,7 +200,7 @@ fn ended_holds(
     id: &Identity,
     before: &ObjectStatus,
     after: &ObjectStatus,
-) -> Vec<(Identity, Target)> {
+) -> Vec<(Identity, RecordedPart)> {
     let [before, after] = [before, after].map(|status| {
         let Some(live) = status.live() else {
             return Vec::new();
@@ -211,7 +211,12 @@ fn ended_holds(
     });
     let ended = before.into_iter().filter(|path| !after.contains(path));
     ended
-        .map(|path| (id.clone(), path.map_or(Target::Object, Target::Path)))
+        .map(|path| {
+            (
+                id.clone(),
+                path.map_or(RecordedPart::Object, RecordedPart::Path),
+            )
+        })
         .collect()
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::agenda::check_addresses;
 use crate::check::{Checked, Checker, Session};
 use crate::compare::Difference;
-use crate::journal::{Deed, Draft, Entry, Journal, Subject, Target};
+use crate::journal::{Deed, Draft, Entry, Journal, RecordedPart, Subject};
 use crate::model::{Action, DesiredState, Error, ObjectResult, ObjectStatus, Origin, State};
 use crate::object::{Declared, ObjectKey};
 use crate::rules::{Address, HashedEdit, Named};
@@ -58,9 +58,9 @@ pub async fn unaccept(
 
 fn draft_of(withdrawn: &[Entry]) -> Draft {
     let target = |entry: &Entry| match &entry.what {
-        Subject::Missing => Target::Missing(None),
-        Subject::Extra => Target::Extra(None),
-        Subject::Edit(edit) => Target::Path(edit.path().to_string()),
+        Subject::Missing => RecordedPart::Missing(None),
+        Subject::Extra => RecordedPart::Extra(None),
+        Subject::Edit(edit) => RecordedPart::Path(edit.path().to_string()),
     };
     let targets = withdrawn.iter().map(|entry| (entry.id(), target(entry)));
     Draft::new(Deed::Unaccepted, targets.collect())

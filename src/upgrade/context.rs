@@ -2,7 +2,7 @@
 
 use super::candidate::Candidate;
 use super::options::UpgradeOptions;
-use super::result::Done;
+use super::result::RunOutcome;
 use crate::check::{self, CheckedRevision, Checker, Revision, Session, describe_revision};
 use crate::helm::RevisionMeta;
 use crate::model::{Error, ObjectResult, ReleaseResult, State};
@@ -14,7 +14,7 @@ pub struct Upgrade<'a> {
     /// The part of the result that grows as the run goes: warnings, the values to mask, and the
     /// newest revision. No decision reads it.
     pub notes: ReleaseResult,
-    pub done: Done,
+    pub done: RunOutcome,
 }
 
 impl Upgrade<'_> {

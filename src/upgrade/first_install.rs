@@ -16,7 +16,7 @@ use crate::verdict::crd;
 const RENDERED_AS_TEMPLATE: &str = "the cluster lacks a kind of the chart, so `helm template` has rendered it, in which `lookup` finds nothing";
 
 /// The chart as Helm has rendered it, with the CRDs of its `crds/` folders.
-struct Rendering {
+struct InstallRendering {
     revision: Revision,
     crds: Vec<Declared>,
     /// By `helm template`, and not by a dry run on the cluster.
@@ -33,7 +33,7 @@ pub async fn observe(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
         Err(error) if helm::is_missing_crd(&error) => render_as_template(upgrade, &error).await,
         Err(error) => return Err(error),
     };
-    if let Some(Rendering {
+    if let Some(InstallRendering {
         mut revision,
         crds,
         is_template,
@@ -49,8 +49,8 @@ pub async fn observe(upgrade: &mut Upgrade<'_>, observed: &mut Observed) -> Resu
     Ok(())
 }
 
-fn of_dry_run(revision: Revision, crds: Vec<Declared>) -> Rendering {
-    Rendering {
+fn of_dry_run(revision: Revision, crds: Vec<Declared>) -> InstallRendering {
+    InstallRendering {
         revision,
         crds,
         is_template: false,
@@ -59,7 +59,7 @@ fn of_dry_run(revision: Revision, crds: Vec<Declared>) -> Rendering {
 
 /// Helm's `dry_run` lacks the `crds/` of subcharts, and any object that a template renders only if
 /// its kind exists.
-async fn complete(upgrade: &mut Upgrade<'_>, dry_run: Revision) -> Result<Rendering, Error> {
+async fn complete(upgrade: &mut Upgrade<'_>, dry_run: Revision) -> Result<InstallRendering, Error> {
     let candidate = &upgrade.candidate;
     let may_have_crds = candidate
         .files()
@@ -84,7 +84,10 @@ async fn complete(upgrade: &mut Upgrade<'_>, dry_run: Revision) -> Result<Render
 }
 
 /// `refusal` is what Helm's dry run said.
-async fn render_as_template(upgrade: &mut Upgrade<'_>, refusal: &Error) -> Option<Rendering> {
+async fn render_as_template(
+    upgrade: &mut Upgrade<'_>,
+    refusal: &Error,
+) -> Option<InstallRendering> {
     let error = match upgrade.candidate.render_as_template().await {
         Ok((template, crds)) => return Some(of_template(template, crds, Some(refusal))),
         Err(error) => error,
@@ -101,11 +104,15 @@ async fn render_as_template(upgrade: &mut Upgrade<'_>, refusal: &Error) -> Optio
     None
 }
 
-fn of_template(mut revision: Revision, crds: Vec<Declared>, refusal: Option<&Error>) -> Rendering {
+fn of_template(
+    mut revision: Revision,
+    crds: Vec<Declared>,
+    refusal: Option<&Error>,
+) -> InstallRendering {
     // The warnings so far name API versions that are not served. The preview lists those as refusals.
     revision.desired.warnings = vec![Warning::new("render", RENDERED_AS_TEMPLATE)];
     drop_phantoms(&mut revision.desired, refusal);
-    Rendering {
+    InstallRendering {
         revision,
         crds,
         is_template: true,

@@ -25,7 +25,7 @@ pub struct Observed {
 }
 
 pub enum ReleaseState {
-    /// Or uninstalled.
+    /// Never installed, or uninstalled.
     Absent {
         next_revision: u64,
     },
@@ -59,7 +59,7 @@ pub struct Rendered {
     pub is_template: bool,
     /// The objects of the hooks that would run.
     pub hooks: Vec<Arc<DesiredObject>>,
-    /// Those of its objects and of its hooks' Secrets that the base lacks and the cluster has.
+    /// Its objects and its hooks' Secrets, as far as the base lacks them and the cluster has them.
     pub existing: Vec<ObjectResult>,
 }
 
@@ -112,12 +112,12 @@ impl Observed {
         Some(&self.rendered.as_ref()?.revision)
     }
 
-    /// Those of the base.
+    /// The objects of the base.
     pub fn objects(&self) -> &[ObjectResult] {
         self.base().map_or(&[], |base| &base.checked.objects)
     }
 
-    /// Those that only the new revision declares, and that the cluster has already.
+    /// The objects that only the new revision declares, and that the cluster has already.
     pub fn existing(&self) -> &[ObjectResult] {
         self.rendered
             .as_ref()

@@ -6,7 +6,7 @@ use super::plan::{self, PlannedAction, UpgradePlan};
 use crate::check::Checker;
 use crate::model::{Action, Code, Confirmation, Error, ObjectResult, State};
 use crate::repair::{DriftSelection, Repairer, Select, repair_release};
-use crate::transition::{Field, FieldStatus, InChart, Transition};
+use crate::transition::{EditedField, FieldStatus, InChart, Transition};
 
 /// Makes the repairs that come before Helm, or in its place. Returns whether Helm is to run then.
 pub async fn carry_out(
@@ -95,14 +95,14 @@ fn unless_held(
     if object.status.hold().is_none() || !keeps_holds {
         return Some(selection);
     }
-    let fields = Field::all_of(object);
+    let fields = EditedField::all_of(object);
     let held = fields
         .iter()
         .filter(|field| field.status == FieldStatus::Held);
     let held = held.map(|field| field.difference.key()).collect();
     fields
         .iter()
-        .any(Field::is_drift)
+        .any(EditedField::is_drift)
         .then(|| selection.without(held))
 }
 

@@ -5,7 +5,7 @@ use crate::check::{Checker, Revision};
 use crate::helm::RevisionMeta;
 use crate::model::{Action, ObjectResult, ObjectStatus};
 use crate::repair::{Renewal, Repairer, is_data};
-use crate::transition::{Request, Transition};
+use crate::transition::{HelmRequest, Transition};
 
 /// For an upgrade to other values or another chart. `objects` are those of the `revision`.
 pub async fn restart_readers(
@@ -27,7 +27,7 @@ pub async fn restart_readers(
 
 /// `None` if the upgrade deletes the object, or rolls its pods anyway.
 fn renewal(transition: &Transition) -> Option<Renewal> {
-    if transition.chart_changes_pods || transition.request == Request::Delete {
+    if transition.chart_changes_pods || transition.request == HelmRequest::Delete {
         return None;
     }
     let found = transition.found.as_ref()?;

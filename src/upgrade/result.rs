@@ -15,7 +15,7 @@ use crate::transition::{FieldStatus, InChart, Transition};
 
 /// What a preview or a real run has come to.
 #[derive(Default)]
-pub struct Done {
+pub struct RunOutcome {
     /// Helm has deployed a revision, or in a preview would try to.
     pub makes_revision: bool,
     /// Helm or this run has written a record, whatever came of it.
@@ -32,7 +32,7 @@ pub fn build(
     mut result: ReleaseResult,
     observed: Option<&Observed>,
     plan: Option<&UpgradePlan>,
-    done: Done,
+    done: RunOutcome,
     failure: Option<Error>,
 ) -> ReleaseResult {
     let mut upgrade = UpgradeResult {
@@ -85,7 +85,7 @@ fn has_judged_base(observed: &Observed, plan: Option<&UpgradePlan>) -> bool {
 fn states(
     observed: &Observed,
     plan: Option<&UpgradePlan>,
-    done: &Done,
+    done: &RunOutcome,
     objects: &[ObjectResult],
 ) -> (State, State) {
     let first_found = observed
@@ -122,7 +122,7 @@ fn states(
     (found, left)
 }
 
-fn reason(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Option<Error> {
+fn reason(observed: &Observed, plan: Option<&UpgradePlan>, done: &RunOutcome) -> Option<Error> {
     let is_held = plan.is_some_and(|plan| plan.action == PlannedAction::Stop(Stop::Held));
     match &observed.release {
         _ if has_judged_base(observed, plan) => done.reason.clone(),
@@ -139,7 +139,11 @@ fn reason(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Optio
 }
 
 /// Each object with the drift that was first found in it, and with what became of that.
-fn objects(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Vec<ObjectResult> {
+fn objects(
+    observed: &Observed,
+    plan: Option<&UpgradePlan>,
+    done: &RunOutcome,
+) -> Vec<ObjectResult> {
     let transitions = Transition::by_key(plan.map_or(&[], |plan| &plan.transitions));
     let deployed = done.deployed.iter().flat_map(|deployed| &deployed.objects);
     let mut later: HashMap<_, _> = deployed
@@ -192,7 +196,7 @@ fn objects(observed: &Observed, plan: Option<&UpgradePlan>, done: &Done) -> Vec<
 fn as_first_found<'a>(
     observed: &'a Observed,
     plan: Option<&UpgradePlan>,
-    done: &Done,
+    done: &RunOutcome,
 ) -> Vec<(&'a ObjectResult, ObjectStatus)> {
     let is_acted_on = |object: &ObjectResult| {
         object.outcome.action.is_some()
@@ -225,7 +229,7 @@ fn as_first_found<'a>(
 }
 
 /// A repair that is blocked or fails leaves the drift that was to be reverted by it.
-fn add_fates(object: &mut ObjectResult, transition: &Transition, done: &Done) {
+fn add_fates(object: &mut ObjectResult, transition: &Transition, done: &RunOutcome) {
     let is_repair_refused = object.outcome.error.is_some();
     for field in &transition.fields {
         let path = &field.difference.path;

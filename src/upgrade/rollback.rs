@@ -6,7 +6,7 @@ use super::context::note_secrets;
 use super::observed::{Base, Observed, ReleaseState, Rendered};
 use super::plan::{self, UpgradePlan};
 use super::preview::{self, Description};
-use super::result::Done;
+use super::result::RunOutcome;
 use super::{observe, result};
 use crate::check::{self, CheckedRevision, Checker, Detail, Revision, Session};
 use crate::compare::Difference;
@@ -57,10 +57,10 @@ pub async fn preview_rollback(
     if plan.causes.is_empty() {
         preview.hooks_to_run.clear();
     }
-    let done = Done {
+    let done = RunOutcome {
         makes_revision: !plan.causes.is_empty(),
         preview: Some(preview),
-        ..Done::default()
+        ..RunOutcome::default()
     };
     Ok(result::build(
         notes,

@@ -6,7 +6,7 @@ use super::given_values::given_values;
 use super::observed::Observed;
 use super::options::UpgradeOptions;
 use super::plan::{PlannedAction, UpgradePlan};
-use super::result::Done;
+use super::result::RunOutcome;
 use super::{execute, observe, plan, prepare, preview, result};
 use crate::check::Session;
 use crate::helm::Helm;
@@ -29,7 +29,7 @@ pub async fn upgrade(
             storage_namespace: Some(namespace.to_owned()),
             ..ReleaseResult::default()
         },
-        done: Done::default(),
+        done: RunOutcome::default(),
     };
     let (mut observed, mut planned) = (None, None);
     let failure = Box::pin(run(&mut upgrade, &mut observed, &mut planned))

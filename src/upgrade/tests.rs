@@ -3,18 +3,20 @@ use serde_json::{Value, json};
 use crate::testing::{Fixture, declared, edited, object};
 
 mod sameness {
-    use super::super::same::compare::{ChartMatch, Conclusion, Differing, Evidence, conclude};
+    use super::super::same::compare::{
+        ChartMatch, Conclusion, Differing, RenderingFacts, conclude,
+    };
     use crate::model::Cause;
 
-    const ALL_SAME: Evidence = Evidence {
+    const ALL_SAME: RenderingFacts = RenderingFacts {
         same_values: true,
         same_metadata: true,
         same_apply_method: true,
         differing: None,
     };
 
-    fn rendered_otherwise(chart: ChartMatch, may_read_cluster: bool) -> Evidence {
-        Evidence {
+    fn rendered_otherwise(chart: ChartMatch, may_read_cluster: bool) -> RenderingFacts {
+        RenderingFacts {
             differing: Some(Differing {
                 chart,
                 may_read_cluster,
@@ -27,7 +29,7 @@ mod sameness {
     #[test]
     fn an_equal_rendering_is_the_same_only_with_equal_inputs() {
         assert_eq!(conclude(ALL_SAME), Conclusion::Same);
-        let all_differ = Evidence {
+        let all_differ = RenderingFacts {
             same_values: false,
             same_metadata: false,
             same_apply_method: false,

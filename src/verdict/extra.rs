@@ -12,7 +12,7 @@ use crate::object::{
 
 /// The fields of a `spec` that name a workload, as in autoscalers and Rollouts.
 const REFERENCES: &[&str] = &["scaleTargetRef", "targetRef", "workloadRef"];
-/// Those that select pods, as in Services, budgets, and the policies of Kubernetes, Cilium and Istio.
+/// The fields that select pods, as in Services, budgets, and the policies of Kubernetes, Cilium and Istio.
 const SELECTORS: &[&str] = &[
     "selector",
     "podSelector",

@@ -25,7 +25,7 @@ pub struct Finding {
     pub at: Option<String>,
     /// Who a witness saw make it.
     pub user: Option<String>,
-    /// That of `by`, unless the value is known not to be its doing.
+    /// The role of `by`, unless the value is known not to be its doing.
     pub role: Option<Role>,
     /// It is probably the server's doing, so it is drift only if a dry run shows otherwise.
     pub needs_dry_run: bool,
@@ -94,7 +94,7 @@ impl Finding {
 pub struct Excuse {
     pub code: ExcuseCode,
     pub reason: String,
-    /// That of the rule that it comes from.
+    /// The end of the rule that the excuse comes from.
     pub until: Option<Expiry>,
 }
 

@@ -37,7 +37,7 @@ pub struct WitnessedEdit {
     /// The differences from the manifest that it made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<WitnessedField>,
-    /// That of the extra object which it created.
+    /// The UID of the extra object that the write created.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
     /// The server's time of the last write to the object that the witness saw. `None` once the edit
@@ -75,7 +75,7 @@ pub struct WitnessedField {
 }
 
 impl WitnessedEdit {
-    /// One without fields, that is in effect.
+    /// An edit that is in effect, and has no fields yet.
     pub fn new(id: &Identity, operation: Operation, user: &str, at: Timestamp) -> Self {
         Self {
             at: Parsed(at),

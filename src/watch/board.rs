@@ -16,7 +16,7 @@ use crate::report::{ClusterName, Counters, Event, EventKind, Object, Outage, Rel
 pub struct ReleaseKey {
     /// Its place among the targets.
     pub cluster: usize,
-    /// That of the records.
+    /// The namespace of Helm's records.
     pub namespace: String,
     pub name: String,
 }
@@ -40,7 +40,7 @@ pub struct Board {
     /// Counts the changes.
     pub generation: u64,
     counters: Counters,
-    /// Those that are yet to be published, each with its cluster. `ready` has none.
+    /// The events that are yet to be published, each with its cluster. `ready` has none.
     events: Vec<(Option<usize>, Event)>,
 }
 

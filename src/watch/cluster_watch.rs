@@ -18,7 +18,9 @@ use super::options::{CurrentPolicy, WatchOptions};
 use super::publisher::Publisher;
 use super::slots::Slots;
 use super::sources::{JournalVersion, Message, Sources};
-use super::tracker::{Allowed, Coverage, Coverages, MAX_PENDING, NextStep, Record, Task, Tracker};
+use super::tracker::{
+    Allowed, Coverage, Coverages, MAX_PENDING, NextStep, RecordStatus, Task, Tracker,
+};
 use super::witnessing::settle_doubts;
 use crate::client::POLL_INTERVAL;
 use crate::live::{Cluster, Pages};
@@ -400,7 +402,7 @@ impl<'a> Running<'a> {
 
     /// Two clusters may take turns at one address and under one context, such as at the end of a
     /// tunnel. The one that was chosen still has some of its records after a new certificate authority.
-    fn verify_cluster(&mut self, listed: &[Record]) {
+    fn verify_cluster(&mut self, listed: &[RecordStatus]) {
         let known = self.trackers.values().flat_map(Tracker::records);
         let known: BTreeSet<_> = known.map(|record| &record.uid).collect();
         if !known.is_empty() && !listed.iter().any(|record| known.contains(&record.uid)) {
@@ -412,7 +414,7 @@ impl<'a> Running<'a> {
         }
     }
 
-    fn key_of(&self, Record { meta, .. }: &Record) -> ReleaseKey {
+    fn key_of(&self, RecordStatus { meta, .. }: &RecordStatus) -> ReleaseKey {
         ReleaseKey {
             cluster: self.watch.index,
             namespace: meta.namespace.clone(),
@@ -450,7 +452,7 @@ impl<'a> Running<'a> {
         };
     }
 
-    fn replace_records(&mut self, records: Vec<Record>, now: Instant) {
+    fn replace_records(&mut self, records: Vec<RecordStatus>, now: Instant) {
         let is_first_list = !self.is_read && self.trackers.is_empty();
         let mut by_release: BTreeMap<_, Vec<_>> = self
             .trackers
@@ -487,7 +489,12 @@ impl<'a> Running<'a> {
         }
     }
 
-    fn edit_records(&mut self, key: ReleaseKey, at: Instant, edit: impl FnOnce(&mut Vec<Record>)) {
+    fn edit_records(
+        &mut self,
+        key: ReleaseKey,
+        at: Instant,
+        edit: impl FnOnce(&mut Vec<RecordStatus>),
+    ) {
         let tracker = self.trackers.entry(key.clone()).or_default();
         if tracker.edit_records(at, edit) {
             // A new revision may have brought new CRDs.

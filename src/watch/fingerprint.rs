@@ -22,7 +22,7 @@ const WITHOUT_STATUS: &[(&str, &str)] = &[
     ("rbac.authorization.k8s.io", "*"),
 ];
 
-/// Those whose `generation` counts every change outside `metadata` and `status`.
+/// The resources whose `generation` counts every change outside `metadata` and `status`.
 /// <https://github.com/kubernetes/kubernetes/blob/v1.34.0/pkg/registry/apps/deployment/strategy.go>
 const WITH_GENERATION: &[(&str, &str)] = &[
     ("apiextensions.k8s.io", "customresourcedefinitions"),

@@ -32,7 +32,7 @@ pub struct JobResult {
     pub warnings: Vec<String>,
     pub observation: Observation,
     pub reverted: HashSet<Edit>,
-    /// Those that got another value before their repair.
+    /// The edits that got another value before their repair.
     pub rewritten: HashSet<Edit>,
     pub secrets: SecretValues,
     pub next_save: Option<Instant>,

@@ -90,7 +90,7 @@ fn values(event: &Event) -> impl Iterator<Item = String> {
 }
 
 impl NoticeFormat {
-    /// That of the service to which the URL's host belongs.
+    /// The format of the service to which the URL's host belongs.
     pub fn of_url(url: &Uri) -> Self {
         let host = format!(".{}", url.host().unwrap_or_default().to_ascii_lowercase());
         let is_in = |domains: &[&str]| domains.iter().any(|domain| host.ends_with(domain));

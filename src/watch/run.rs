@@ -164,7 +164,7 @@ async fn show_rules_errors(mut policy: watch::Receiver<CurrentPolicy>, publisher
 
 /// What others want of one cluster.
 struct Inbox {
-    /// Those to record there.
+    /// The events to record in the cluster.
     events: mpsc::Receiver<Event>,
     history_requests: mpsc::Receiver<HistoryRequest>,
     /// A watch with a witness has only one cluster.

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::fingerprint::ChangeSignal;
 use super::footprint::{ObjectHash, Source};
-use super::tracker::{Coverage, Record};
+use super::tracker::{Coverage, RecordStatus};
 use crate::client::{ApiError, Client, Metadata, WatchEvent, WatchHandle, WatchRequest, Watcher};
 use crate::helm::{RECORDS, RevisionMeta, journal_release};
 use crate::model::Error;
@@ -26,10 +26,10 @@ const MAX_START_WAIT: Duration = Duration::from_secs(5);
 
 pub enum Message {
     /// Every record and every journal, after a LIST.
-    Records(Vec<Record>, Vec<JournalVersion>),
+    Records(Vec<RecordStatus>, Vec<JournalVersion>),
     Journal(JournalVersion),
-    RecordApplied(Record),
-    RecordDeleted(Record),
+    RecordApplied(RecordStatus),
+    RecordDeleted(RecordStatus),
     /// The key of an object, and that of the list which it is in.
     Changed([ObjectHash; 2]),
     /// The witness has learned who made an edit.
@@ -54,13 +54,13 @@ pub struct Sources {
     watcher: Watcher,
     witness: Option<Arc<Witness>>,
     messages: UnboundedSender<Message>,
-    records: Watched,
-    objects: HashMap<Source, Watched>,
-    /// Those of `objects` that are established, or refused for good.
+    records: RunningWatch,
+    objects: HashMap<Source, RunningWatch>,
+    /// The watches of `objects` that are established, or refused for good.
     settled: Rc<HashSet<Source>>,
 }
 
-struct Watched {
+struct RunningWatch {
     _handle: WatchHandle,
     health: Health,
 }
@@ -97,7 +97,7 @@ impl Sources {
             is_metadata_only: true,
             skips_first_list: false,
         };
-        let records = Watched::new(watcher.start(request, follow));
+        let records = RunningWatch::new(watcher.start(request, follow));
         Self {
             watcher,
             witness,
@@ -126,7 +126,8 @@ impl Sources {
                 let _ = messages.send(message);
             }
         });
-        self.objects.insert(source.clone(), Watched::new(handle));
+        self.objects
+            .insert(source.clone(), RunningWatch::new(handle));
     }
 
     pub fn keep_only(&mut self, needed: &HashSet<&Source>) {
@@ -162,7 +163,7 @@ impl Sources {
             Some(source) => self.objects.get_mut(source),
             None => Some(&mut self.records),
         };
-        let Some(Watched { health, .. }) = watched else {
+        let Some(RunningWatch { health, .. }) = watched else {
             return false;
         };
         let was_refused = health.refusal().is_some();
@@ -199,7 +200,7 @@ impl Sources {
 
     /// The sources of objects that the user may not list, each with the error that says so.
     pub fn refusals(&self) -> Vec<(Source, Error)> {
-        let refusal = |(source, watched): (&Source, &Watched)| {
+        let refusal = |(source, watched): (&Source, &RunningWatch)| {
             Some((
                 source.clone(),
                 cannot_watch(&source.resource.plural, watched.health.refusal()?),
@@ -247,7 +248,7 @@ impl Sources {
     }
 }
 
-impl Watched {
+impl RunningWatch {
     fn new(handle: WatchHandle) -> Self {
         Self {
             _handle: handle,
@@ -326,7 +327,7 @@ fn message_about(object: &Value, exists: bool) -> Option<Message> {
             resource_version: exists.then_some(metadata.resource_version),
         }));
     }
-    let record = Record {
+    let record = RecordStatus {
         name: metadata.name.clone(),
         uid: metadata.uid.clone(),
         resource_version: metadata.resource_version.clone(),
@@ -345,16 +346,16 @@ pub struct Changes {
     signal: ChangeSignal,
     witness: Option<Arc<Witness>>,
     /// `None` before the first LIST has ended, when nothing relies on this source yet.
-    known: Option<Fingerprints>,
-    listed: Fingerprints,
+    known: Option<SeenVersions>,
+    listed: SeenVersions,
     /// `known` has only the objects that have changed since the WATCH began.
     is_partial: bool,
 }
 
-type Fingerprints = HashMap<[ObjectHash; 2], Fingerprint>;
+type SeenVersions = HashMap<[ObjectHash; 2], SeenVersion>;
 
 #[derive(Clone, Copy)]
-struct Fingerprint {
+struct SeenVersion {
     /// Of all that a check could notice.
     content: u64,
     version: u64,
@@ -367,7 +368,7 @@ impl Changes {
             source,
             witness,
             known: None,
-            listed: Fingerprints::new(),
+            listed: SeenVersions::new(),
             is_partial: false,
         }
     }
@@ -381,7 +382,7 @@ impl Changes {
 
     pub fn follow(&mut self, event: WatchEvent) -> Vec<Message> {
         let health = |outcome| vec![Message::Health(Some(self.source.clone()), outcome)];
-        let content = |fingerprint: Option<&Fingerprint>| Some(fingerprint?.content);
+        let content = |fingerprint: Option<&SeenVersion>| Some(fingerprint?.content);
         let changed: Vec<_> = match event {
             WatchEvent::Established => return health(Ok(())),
             WatchEvent::Failed(error) => return health(Err(error)),
@@ -449,9 +450,9 @@ impl Changes {
         changed.into_iter().map(Message::Changed).collect()
     }
 
-    fn fingerprint(&self, object: Value) -> Fingerprint {
+    fn fingerprint(&self, object: Value) -> SeenVersion {
         let version = object["metadata"]["resourceVersion"].as_str();
-        Fingerprint {
+        SeenVersion {
             version: version_hash(version.unwrap_or_default()),
             content: self.signal.fingerprint(object),
         }
@@ -459,7 +460,7 @@ impl Changes {
 
     fn successor<'a>(
         &'a self,
-        old: Option<Fingerprint>,
+        old: Option<SeenVersion>,
         metadata: &'a Value,
         is_deleted: bool,
     ) -> Successor<'a> {

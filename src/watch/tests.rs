@@ -132,8 +132,8 @@ mod changes {
 
 mod tracker {
     use super::super::tracker::{
-        Allowed, Coverage, Coverages, LONG_PENDING, MAX_PENDING, NextStep, Observation, Record,
-        Task, Tracker,
+        Allowed, Coverage, Coverages, LONG_PENDING, MAX_PENDING, NextStep, Observation,
+        RecordStatus, Task, Tracker,
     };
     use super::*;
     use crate::check::Selection;
@@ -180,7 +180,7 @@ mod tracker {
                 labels: labels.map(|(key, value)| (key.into(), value.into())).into(),
                 ..Metadata::default()
             };
-            let record = Record {
+            let record = RecordStatus {
                 name: String::new(),
                 uid: String::new(),
                 resource_version: format!("{number} {status}"),

@@ -29,7 +29,7 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const MAX_RETRY: Duration = Duration::from_secs(30);
 
 /// One of the Secrets or ConfigMaps in which Helm stores the release.
-pub struct Record {
+pub struct RecordStatus {
     pub name: String,
     pub uid: String,
     pub resource_version: String,
@@ -77,7 +77,7 @@ pub struct Task {
     /// Empty for a check alone.
     pub to_repair: HashSet<Edit>,
     pub contested: HashSet<FieldRef>,
-    /// Those that the last check masked.
+    /// The values that the last check masked.
     pub secrets: SecretValues,
     pub next_save: Option<Instant>,
     /// No check of the release has ended before.
@@ -115,7 +115,7 @@ enum Published {
 
 #[derive(Default)]
 pub struct Tracker {
-    records: Vec<Record>,
+    records: Vec<RecordStatus>,
     /// When the newest record last changed.
     changed_at: Option<Instant>,
     pub footprint: Footprint,
@@ -148,11 +148,11 @@ impl Coverage {
 }
 
 impl Tracker {
-    fn newest_record(&self) -> Option<&Record> {
+    fn newest_record(&self) -> Option<&RecordStatus> {
         self.records.iter().max_by_key(|record| record.meta.rank())
     }
 
-    pub fn records(&self) -> &[Record] {
+    pub fn records(&self) -> &[RecordStatus] {
         &self.records
     }
 
@@ -190,7 +190,7 @@ impl Tracker {
     }
 
     /// Returns whether the newest record is another now. `at` is when Helm changed it.
-    pub fn edit_records(&mut self, at: Instant, edit: impl FnOnce(&mut Vec<Record>)) -> bool {
+    pub fn edit_records(&mut self, at: Instant, edit: impl FnOnce(&mut Vec<RecordStatus>)) -> bool {
         let version = |tracker: &Self| {
             tracker
                 .newest_record()

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::catalog::{KnownObject, KnownRelease, Reverting};
 use super::fields::{NewDifference, new_differences};
-use super::review::{Version, Write};
+use super::review::{AnnouncedWrite, Version};
 use crate::object::live::LiveObject;
 use crate::object::manager::Role;
 use crate::object::ownership::Ownership;
@@ -33,7 +33,7 @@ pub struct Assessment {
 
 /// What happens to a hand edit if nobody does anything.
 #[derive(Clone, Copy)]
-enum Prospect {
+enum EditOutlook {
     Held,
     Reverted(Reverting),
     /// Until somebody repairs or upgrades.
@@ -43,7 +43,7 @@ enum Prospect {
 /// `None` if the write is not about the object, or can have no effect. `own` are the hashes of the
 /// fields that its user alone has made so far.
 pub fn assess(
-    write: &Write<'_>,
+    write: &AnnouncedWrite<'_>,
     object: &KnownObject,
     release: &KnownRelease,
     own: &HashSet<String>,
@@ -53,7 +53,7 @@ pub fn assess(
     let mut edit = WitnessedEdit::new(&declared.id, write.operation, write.user, Timestamp::now());
     let reverted = release
         .reverting
-        .map_or(Prospect::Stays, Prospect::Reverted);
+        .map_or(EditOutlook::Stays, EditOutlook::Reverted);
     let prospect = if let Some(new) = &write.new {
         let new = live_object(write, new, &declared)?;
         let old = || live_object(write, write.old.as_ref()?, &declared);
@@ -86,7 +86,7 @@ pub fn assess(
 
 /// A `Scale` has only the count, so the declared object stands in for the rest.
 fn live_object(
-    write: &Write<'_>,
+    write: &AnnouncedWrite<'_>,
     version: &Version<'_>,
     declared: &Declared,
 ) -> Option<LiveObject> {
@@ -187,8 +187,8 @@ fn prospect_of(
     drift: &[Finding],
     (declared, rules): (&Declared, &ObjectRules<'_>),
     live: &LiveObject,
-    reverted: Prospect,
-) -> Option<Prospect> {
+    reverted: EditOutlook,
+) -> Option<EditOutlook> {
     let holds = Holds::in_force(live).without_expired(Timestamp::now());
     let is_held = |finding: &Finding| {
         let hold = holds.covering(&finding.difference, &declared.body, &live.body);
@@ -209,14 +209,14 @@ fn prospect_of(
     };
     Some(match reverted {
         _ if drift.is_empty() => return None,
-        _ if drift.iter().all(is_held) => Prospect::Held,
-        Prospect::Reverted(how) if is_beyond_repair(how) => Prospect::Stays,
+        _ if drift.iter().all(is_held) => EditOutlook::Held,
+        EditOutlook::Reverted(how) if is_beyond_repair(how) => EditOutlook::Stays,
         other => other,
     })
 }
 
 /// One line, which kubectl prints after "Warning: ".
-fn warning_text(edit: &WitnessedEdit, release: &KnownRelease, prospect: Prospect) -> String {
+fn warning_text(edit: &WitnessedEdit, release: &KnownRelease, prospect: EditOutlook) -> String {
     let (namespace, name) = release.name();
     let object = format!("{}/{}", edit.kind, edit.name);
     // A hold is an annotation, which a deleted object cannot have.
@@ -232,11 +232,11 @@ fn warning_text(edit: &WitnessedEdit, release: &KnownRelease, prospect: Prospect
         ),
     };
     let outlook = match prospect {
-        Prospect::Held => format!("This {what} is held, so it is reported and not reverted."),
-        Prospect::Stays => {
+        EditOutlook::Held => format!("This {what} is held, so it is reported and not reverted."),
+        EditOutlook::Stays => {
             format!("Nothing reverts this {what} by itself, but a repair or an upgrade may. {keep}")
         }
-        Prospect::Reverted(Reverting { after, .. }) => match SignedDuration::try_from(after) {
+        EditOutlook::Reverted(Reverting { after, .. }) => match SignedDuration::try_from(after) {
             Ok(after) if !after.is_zero() => {
                 format!("This {what} is reverted in {after:#}. {keep}")
             }

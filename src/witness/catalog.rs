@@ -91,7 +91,7 @@ impl KnownRelease {
 }
 
 impl KnownObject {
-    /// Those of the `desired` objects whose kinds are served.
+    /// The `desired` objects whose kinds are served.
     pub fn all_of(release: ReleaseName, desired: &DesiredState) -> Vec<(ObjectSlot, Self)> {
         let release = Arc::new(release);
         let mut encoder = DeflateEncoder::new(Vec::new(), Compression::default());

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::catalog::ObjectSlot;
-use super::review::Write;
+use super::review::AnnouncedWrite;
 use crate::object::schema::builtin::Resource;
 use crate::object::{hash, items, plain_text};
 use crate::verdict::witnessed::WitnessedEdit;
@@ -64,7 +64,7 @@ pub fn version_hash(resource_version: &str) -> u64 {
 }
 
 impl Claim {
-    pub fn new(write: &Write<'_>, edit: WitnessedEdit, now: Instant) -> Self {
+    pub fn new(write: &AnnouncedWrite<'_>, edit: WitnessedEdit, now: Instant) -> Self {
         let old = write.old.as_ref();
         Self {
             edit,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::catalog::{KnownObject, KnownRelease};
-use super::review::Write;
+use super::review::AnnouncedWrite;
 use crate::object::live::LiveObject;
 use crate::object::manager::ManagerRoles;
 use crate::object::schema::builtin::Resource;
@@ -30,7 +30,7 @@ pub struct Doubt {
 /// Several claims that all fit one write.
 pub(super) struct Rivals {
     pub(super) edits: Vec<WitnessedEdit>,
-    /// Those of the version that the write made.
+    /// The `resourceVersion` and the `generation` that the write made.
     pub(super) resource_version: Value,
     pub(super) generation: Value,
     pub(super) written_at: Timestamp,
@@ -55,7 +55,7 @@ impl Rivals {
 }
 
 /// By the metadata alone, for any release.
-pub fn may_be_extra(write: &Write<'_>, json: &str) -> bool {
+pub fn may_be_extra(write: &AnnouncedWrite<'_>, json: &str) -> bool {
     let judge = ExtraJudge {
         release: None,
         declared: Vec::new(),

@@ -16,12 +16,12 @@ const MAX_USER_LENGTH: usize = 1024;
 #[derive(Deserialize)]
 pub struct Review<'a> {
     #[serde(borrow)]
-    request: Request<'a>,
+    request: AdmissionRequest<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Request<'a> {
+struct AdmissionRequest<'a> {
     uid: String,
     kind: TypeName,
     resource: TypeName,
@@ -58,7 +58,7 @@ struct Options {
 }
 
 /// A write that the server is about to make, unless something refuses it.
-pub struct Write<'a> {
+pub struct AnnouncedWrite<'a> {
     pub user: &'a str,
     pub operation: Operation,
     pub resource: Resource,
@@ -110,7 +110,7 @@ impl<'a> Review<'a> {
     }
 
     /// `None` for a dry run, and for what is no write of an object or its scale.
-    pub fn write(&self) -> Option<Write<'_>> {
+    pub fn write(&self) -> Option<AnnouncedWrite<'_>> {
         let request = &self.request;
         let user = &request.user_info.username;
         if request.dry_run
@@ -134,7 +134,7 @@ impl<'a> Review<'a> {
         };
         let named = request.options.as_ref();
         let named = named.and_then(|options| options.field_manager.clone());
-        Some(Write {
+        Some(AnnouncedWrite {
             user,
             operation,
             id: Identity {

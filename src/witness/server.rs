@@ -31,7 +31,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than Go keeps an idle connection, so that no review meets one that is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 
-struct Endpoint {
+struct WitnessServer {
     witness: Arc<Witness>,
     tls: TlsAcceptor,
     /// One permit for each byte of the bodies that are being read.
@@ -39,7 +39,7 @@ struct Endpoint {
 }
 
 pub async fn serve(listener: TcpListener, tls: ServerConfig, witness: Arc<Witness>) {
-    let endpoint = Arc::new(Endpoint {
+    let endpoint = Arc::new(WitnessServer {
         witness,
         tls: Arc::new(tls).into(),
         room: Semaphore::new(MAX_BYTES_IN_FLIGHT),
@@ -63,7 +63,7 @@ pub async fn serve(listener: TcpListener, tls: ServerConfig, witness: Arc<Witnes
     }
 }
 
-impl Endpoint {
+impl WitnessServer {
     async fn serve_connection(self: Arc<Self>, stream: TcpStream) {
         let _ = stream.set_nodelay(true);
         let Ok(Ok(stream)) = timeout(READ_TIMEOUT, self.tls.accept(stream)).await else {

@@ -13,7 +13,7 @@ use super::catalog::{Catalog, KnownObject, KnownRelease, ObjectSlot, ReleaseName
 use super::claims::{Claim, Claims, Successor};
 use super::doubts::{Doubt, Rivals, is_extra_in, may_be_extra, undisputed_creation};
 use super::edits::{Edits, Found};
-use super::review::Write;
+use super::review::AnnouncedWrite;
 use crate::check::Checked;
 use crate::model::DesiredObject;
 use crate::object::live::LiveObject;
@@ -43,7 +43,7 @@ struct ReleaseMemory {
     revision: u64,
     slots: Vec<ObjectSlot>,
     edits: Edits,
-    /// Those that the journal has in effect.
+    /// The edits that the journal has in effect.
     saved: Vec<WitnessedEdit>,
     /// Since when Helm is at work. Its deletions cannot be told from a person's, so nobody is warned.
     muted_since: Option<Instant>,
@@ -62,7 +62,7 @@ impl Witness {
     }
 
     /// Takes in an announced write. Returns the warning for its user.
-    pub(super) fn review(&self, write: &Write<'_>, now: Instant) -> Option<String> {
+    pub(super) fn review(&self, write: &AnnouncedWrite<'_>, now: Instant) -> Option<String> {
         let slot = ObjectSlot::of_id(&write.resource, &write.id);
         let known = {
             let memory = self.memory();
@@ -83,7 +83,12 @@ impl Witness {
         if is_muted { None } else { assessment.warning }
     }
 
-    fn review_undeclared(&self, write: &Write<'_>, slot: ObjectSlot, now: Instant) -> Option<()> {
+    fn review_undeclared(
+        &self,
+        write: &AnnouncedWrite<'_>,
+        slot: ObjectSlot,
+        now: Instant,
+    ) -> Option<()> {
         let new = write.new.as_ref()?;
         let label = |key| new.metadata.labels.get(key).map(String::as_str);
         if label("owner") == Some("helm") {

@@ -60,7 +60,7 @@ pub const FOR_NAME: i32 = 6;
 /// The words that a key for one field is likely to have.
 pub struct Vocabulary {
     all: BTreeSet<String>,
-    /// Those that tell the object or its container from others.
+    /// The words that tell the object or its container from others.
     of_object: BTreeSet<String>,
 }
 

@@ -24,7 +24,7 @@ use crate::model::Error;
 /// Whose word counts for a server's certificate.
 #[derive(Clone, Copy)]
 pub enum Trust<'a> {
-    /// Those in this PEM text.
+    /// The authorities in this PEM text.
     Authorities(&'a [u8]),
     System,
     /// `insecure-skip-tls-verify`.

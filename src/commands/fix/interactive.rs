@@ -12,7 +12,7 @@ use crate::model::{Code, Error, ObjectStatus};
 use crate::object::pattern::Pattern;
 use crate::object::text::printable;
 use crate::report::{self, Collector};
-use crate::triage::{Agenda, Choice, Item, TriageOptions};
+use crate::triage::{Agenda, AgendaItem, Choice, TriageOptions};
 use crate::ui::Output;
 
 const HELP: &str = "\
@@ -296,7 +296,7 @@ impl Dialogue<'_> {
     }
 }
 
-fn address(releases: &[Checked], item: &Item) -> String {
+fn address(releases: &[Checked], item: &AgendaItem) -> String {
     let object = &releases[item.release].objects[item.object];
     let namespace = object
         .id()

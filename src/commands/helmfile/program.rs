@@ -116,7 +116,7 @@ impl Helmfile {
         }
     }
 
-    /// Those that the user's flags select. Empty if Helmfile cannot tell.
+    /// The releases that the user's flags select. Empty if Helmfile cannot tell.
     pub async fn list(&self) -> Vec<ListedRelease> {
         let mut flags = self.flags_where(|argument| argument.is_one_of(FOR_LIST));
         flags.extend(["--output=json", "--skip-charts"].map(str::to_owned));

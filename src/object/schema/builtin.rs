@@ -14,7 +14,7 @@ pub struct Resource {
     pub api_version: String,
     pub plural: String,
     pub namespaced: bool,
-    /// Those of a custom resource, such as `vs`. Those of the built-in kinds are not listed.
+    /// A custom resource's short names, such as `vs`. Empty for a built-in kind.
     pub short_names: Vec<String>,
 }
 

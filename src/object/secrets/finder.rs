@@ -56,7 +56,7 @@ impl SecretFinder {
         }
     }
 
-    /// One that finds nothing, for `--show-secrets`.
+    /// A finder that finds nothing, for `--show-secrets`.
     pub fn disabled() -> Self {
         Self {
             is_disabled: true,

@@ -16,7 +16,7 @@ const MAX_NAMED: usize = 4;
 pub struct Card {
     pub title: String,
     pub status: String,
-    pub fields: Vec<Field>,
+    pub fields: Vec<CardField>,
     /// All of an object that comes or goes.
     pub body: Vec<Line>,
     pub remarks: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Card {
     pub is_settled: bool,
 }
 
-pub struct Field {
+pub struct CardField {
     pub path: String,
     pub note: String,
     pub sides: Sides,
@@ -43,7 +43,7 @@ pub fn of_drift(report: &Report, release: &Release, object: &Object) -> Card {
             }
             (_, sides) => sides,
         };
-        Field {
+        CardField {
             path: change.path.clone(),
             note: values::authorship(change, None, report.dry_run),
             sides,
@@ -186,8 +186,8 @@ pub fn of_object(release: &Release, object: &ChartChange, status: String) -> Car
     }
 }
 
-pub fn field(id: Option<&ObjectRef>, change: &FieldChange) -> Field {
-    Field {
+pub fn field(id: Option<&ObjectRef>, change: &FieldChange) -> CardField {
+    CardField {
         path: change.path.clone(),
         note: if change.random {
             "each rendering gives another value"
@@ -221,7 +221,7 @@ fn titles<'a>(release: &Release, objects: impl IntoIterator<Item = &'a ObjectRef
     titles.join(", ")
 }
 
-impl Field {
+impl CardField {
     /// As lines of a diff, under one that names the field.
     pub fn into_lines(self) -> impl Iterator<Item = Line> {
         let heading = format!("{} @@ {}", printable(&self.path), self.note);
@@ -236,7 +236,7 @@ impl Field {
 impl Card {
     /// All that it shows of the object, as the lines of a diff.
     pub fn take_lines(&mut self) -> Vec<Line> {
-        let fields = self.fields.drain(..).flat_map(Field::into_lines);
+        let fields = self.fields.drain(..).flat_map(CardField::into_lines);
         fields.chain(self.body.drain(..)).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What `history` and `compare` show, as cards, and those cards as text.
 
-use super::cards::{self, Card, Field};
+use super::cards::{self, Card, CardField};
 use super::context::RenderContext;
 use super::screen::{BOLD, DIM, GOOD, NOTABLE, PLAIN, Screen};
 use super::values::Sides;
@@ -89,7 +89,7 @@ fn moved(label: &str, versions: Option<&BeforeAndAfter>) -> Option<String> {
 }
 
 fn of_entry(entry: &TimelineEntry, most: usize) -> Section {
-    let values = entry.values.iter().map(|change| Field {
+    let values = entry.values.iter().map(|change| CardField {
         path: format!("value {}", change.path),
         ..cards::field(None, change)
     });
@@ -194,7 +194,7 @@ fn place(entry: &TimelineEntry, change: &TimelineChange) -> String {
     format!("{}/{}{elsewhere}{path}", change.kind, change.name)
 }
 
-fn field(entry: &TimelineEntry, change: &TimelineChange) -> Field {
+fn field(entry: &TimelineEntry, change: &TimelineChange) -> CardField {
     let sides = FieldChange {
         path: String::new(),
         r#type: change.r#type.unwrap_or(ChangeType::Changed),
@@ -205,7 +205,7 @@ fn field(entry: &TimelineEntry, change: &TimelineChange) -> Field {
         kept: false,
         common: false,
     };
-    Field {
+    CardField {
         path: place(entry, change),
         note: match (&change.user, &change.by) {
             (Some(user), Some(by)) => format!("changed by {user} with {by}"),

@@ -81,7 +81,7 @@ impl WatchedRelease {
             .is_some_and(|why| why.code == Code::NoRelease)
     }
 
-    /// Those of the last check, and the unverified ones.
+    /// The drifted objects of the last check, and the unverified ones.
     pub fn drifted_objects(&self) -> impl Iterator<Item = &Object> {
         let objects = self.release.objects.iter().chain(&self.unverified);
         objects.filter(|object| object.is_drifted())

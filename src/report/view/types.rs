@@ -466,7 +466,7 @@ pub struct ComparedReleases {
     /// Why the state is unknown.
     #[serde(flatten)]
     pub reason: Option<Reason>,
-    /// That of the objects of `one`, by whose names those that both have go.
+    /// The namespace of the objects of `one`. An object that both sides have goes by its name there.
     pub namespace: String,
     pub chart: Option<BeforeAndAfter>,
     pub app_version: Option<BeforeAndAfter>,

@@ -1,4 +1,5 @@
-//! Gives the fields whose fate Helm cannot bring about theirs, once it has run.
+//! The writes after Helm: puts back the kept values that Helm could not be given, and overwrites the
+//! excused values that `--overwrite-excused` asks for and Helm has left.
 
 use serde_json::Value;
 
@@ -8,7 +9,7 @@ use crate::model::{Error, Fate};
 use crate::object::live::LiveObject;
 use crate::object::manager::{HELM_MANAGER, OUR_MANAGER};
 use crate::patch::Patch;
-use crate::transition::{Carrying, Field, Transition};
+use crate::transition::{Carrying, EditedField, Transition};
 use crate::upgrade::patching::patch_latest;
 use crate::upgrade::records;
 use crate::upgrade::unrestored::UnrestoredObject;
@@ -42,7 +43,7 @@ pub async fn restore_left_out(session: &Session<'_>, transition: &Transition) ->
     if transition.stays_absent {
         return Ok(());
     }
-    let kept = KeptObject::of(transition, &Field::is_left_out);
+    let kept = KeptObject::of(transition, &EditedField::is_left_out);
     put_back(session, transition, kept.map(KeptObject::by_value)).await
 }
 
@@ -64,7 +65,7 @@ async fn put_back(
 /// For `--overwrite-excused`: reverts the excused fields that Helm's request has not reached.
 pub async fn overwrite(session: &Session<'_>, transition: &Transition) -> Result<(), Error> {
     let is_left =
-        |field: &Field| !field.is_drift() && !field.is_sent && field.fate == Fate::Reverted;
+        |field: &EditedField| !field.is_drift() && !field.is_sent && field.fate == Fate::Reverted;
     if transition.fields.iter().any(is_left) {
         edit(session, transition, HELM_MANAGER, |live| {
             transition.with_reverted(live, is_left)

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use crate::model::{Error, Outcome, Warning};
 use crate::transition::Transition;
 use crate::upgrade::context::Upgrade;
+use crate::upgrade::immutable::Recreations;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::losses;
-use crate::upgrade::recreation::Recreations;
 
 /// An object that loses a value which exists nowhere else is always saved. With `--backup-dir`, so
 /// is one in which Helm overwrites an edit. What is `to_recreate` is saved when it is deleted.

@@ -15,14 +15,14 @@ use crate::model::{Code, Error, Fate};
 use crate::object::{Identity, annotation, group_of};
 use crate::patch::authorship::Authors;
 use crate::patch::carry::{Carried, carry};
-use crate::transition::{ApplyMethod, Field, Keeping, Settings, Transition};
+use crate::transition::{ApplyMethod, EditedField, Keeping, Settings, Transition};
 use crate::upgrade::observed::Observed;
 use crate::{files, manifest};
 
 /// What the post-renderer is told.
 #[derive(Default, Deserialize, Serialize)]
 pub struct Instructions {
-    /// That of an object that names none.
+    /// The namespace of an object that names none.
     namespace: String,
     /// By name.
     objects: HashMap<String, Vec<KeptObject>>,
@@ -40,7 +40,7 @@ pub struct KeptObject {
 
 impl Instructions {
     pub fn for_new_revision(observed: &Observed, transitions: &[Transition]) -> Self {
-        Self::of(observed, transitions, &Field::is_carried)
+        Self::of(observed, transitions, &EditedField::is_carried)
     }
 
     /// Under client-side apply, Helm deletes a field that only the old revision's record has. And
@@ -52,7 +52,7 @@ impl Instructions {
         rolls_back: bool,
     ) -> Self {
         let is_server_side = settings.method == ApplyMethod::ServerSide;
-        let is_needed = |field: &Field| {
+        let is_needed = |field: &EditedField| {
             if !rolls_back {
                 return field.is_left_out() && !is_server_side;
             }
@@ -69,7 +69,7 @@ impl Instructions {
     fn of(
         observed: &Observed,
         transitions: &[Transition],
-        selected: &dyn Fn(&Field) -> bool,
+        selected: &dyn Fn(&EditedField) -> bool,
     ) -> Self {
         let release = observed
             .new_revision()
@@ -79,7 +79,7 @@ impl Instructions {
             ..Self::default()
         };
         for transition in transitions {
-            let is_for_helm = |field: &Field| {
+            let is_for_helm = |field: &EditedField| {
                 selected(field)
                     && (needs_no_value(field, transition) || !transition.is_restored_afterwards)
             };
@@ -146,7 +146,7 @@ impl Instructions {
 }
 
 impl KeptObject {
-    pub fn of(transition: &Transition, selected: &dyn Fn(&Field) -> bool) -> Option<Self> {
+    pub fn of(transition: &Transition, selected: &dyn Fn(&EditedField) -> bool) -> Option<Self> {
         if transition.stays_absent {
             return Some(Self {
                 live: None,
@@ -156,7 +156,7 @@ impl KeptObject {
         }
         let live = transition.live()?;
         let fields = transition.fields.iter().filter(|field| selected(field));
-        let to_carried = |field: &Field| {
+        let to_carried = |field: &EditedField| {
             if needs_no_value(field, transition) {
                 Carried::left_out(&field.difference)
             } else {
@@ -195,7 +195,7 @@ impl KeptObject {
 }
 
 /// Whether a manifest keeps the field by having its map, and not the field itself.
-fn needs_no_value(field: &Field, transition: &Transition) -> bool {
+fn needs_no_value(field: &EditedField, transition: &Transition) -> bool {
     field.is_left_out()
         || (field.is_deleted_by_rollback
             && field.fate == Fate::Kept

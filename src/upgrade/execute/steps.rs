@@ -6,7 +6,7 @@ use crate::model::Error;
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
-use crate::upgrade::{preview, recreation, repairs};
+use crate::upgrade::{immutable, preview, repairs};
 
 pub async fn execute(
     upgrade: &mut Upgrade<'_>,
@@ -29,7 +29,7 @@ async fn deploy(
 ) -> Result<(), Error> {
     let mut to_recreate = Vec::new();
     if plan.action == PlannedAction::Upgrade {
-        to_recreate = recreation::rehearse(upgrade, observed).await;
+        to_recreate = immutable::rehearse(upgrade, observed).await;
     }
     read_again(upgrade, observed).await;
     let mut transitions = match plan.transitions_now(observed, &upgrade.candidate.helm.flags) {
@@ -52,7 +52,7 @@ async fn deploy(
         .warnings
         .extend(plan.warnings_of(&transitions, false));
     backups::save(upgrade, observed, &transitions, &to_recreate)?;
-    let (deleted, deletion) = recreation::delete(upgrade, observed, to_recreate).await;
+    let (deleted, deletion) = immutable::delete(upgrade, observed, to_recreate).await;
     let deployment = match deletion {
         Ok(()) => Box::pin(helm_run::run(upgrade, observed, plan, &transitions)).await,
         Err(error) => Err(error),
@@ -60,7 +60,7 @@ async fn deploy(
     match deployment {
         Ok(meta) => Box::pin(verify::verify(upgrade, observed, plan, &transitions, &meta)).await,
         Err(error) => {
-            recreation::put_back(upgrade, observed, deleted).await;
+            immutable::put_back(upgrade, observed, deleted).await;
             Err(error)
         }
     }

@@ -9,7 +9,7 @@ use crate::model::{Code, Error, ObjectResult, ObjectStatus, Outcome};
 use crate::object::ObjectKey;
 use crate::object::path::Step;
 use crate::repair::{DriftSelection, Repairer};
-use crate::transition::{Field, Transition};
+use crate::transition::{EditedField, Transition};
 use crate::triage::{end_idle_holds, follow_moved_items};
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
@@ -35,7 +35,7 @@ pub async fn verify(
         .map_err(|error| error.context("Helm succeeded, but the release could not be checked"))?;
     let CheckedRevision { revision, objects } = &mut deployed;
     let mut fields = transitions.iter().flat_map(|transition| &transition.fields);
-    if fields.any(Field::is_carried)
+    if fields.any(EditedField::is_carried)
         && follow_moved_items(session, &mut revision.desired, objects).await
     {
         *objects = Checker::new(session, &revision.desired).check_all().await;
@@ -115,7 +115,7 @@ fn all_but_the_carried(
     let Some(transition) = transitions.get(&object.id().key()) else {
         return Some(DriftSelection::All);
     };
-    let is_within_carried = transition.within(Field::is_carried);
+    let is_within_carried = transition.within(EditedField::is_carried);
     let value_of = |change: &Difference| {
         let names: Vec<_> = change.path.fields().map(str::to_owned).collect();
         (names, change.live.as_ref().map(ToString::to_string))

@@ -3,10 +3,10 @@
 use crate::model::Error;
 use crate::upgrade::options::OnDrift;
 
-/// That of the release's newest revision.
+/// The status of the release's newest revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseStatus {
-    /// Or uninstalled.
+    /// Never installed, or uninstalled.
     Absent,
     Deployed,
     Failed,

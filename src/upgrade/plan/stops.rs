@@ -3,7 +3,7 @@
 use super::action::Stop;
 use crate::helm::HelmFlags;
 use crate::model::{Code, Error, Fate, ObjectResult, State};
-use crate::transition::{FieldStatus, Keeping, Request, Transition};
+use crate::transition::{FieldStatus, HelmRequest, Keeping, Transition};
 use crate::upgrade::observed::{Observed, ReleaseState};
 
 /// The effect of an upgrade after which something would still differ, or be unknown.
@@ -93,8 +93,8 @@ fn hold_without_place(transitions: &[Transition]) -> Option<Error> {
             fields.find(|field| field.status == FieldStatus::Held && field.fate == Fate::Lost)?;
         let (path, id) = (&lost.difference.path, &transition.id);
         let cause = match transition.request {
-            Request::Delete => format!("the chart drops {id}, whose {path} is held"),
-            Request::RunHook(_) => {
+            HelmRequest::Delete => format!("the chart drops {id}, whose {path} is held"),
+            HelmRequest::RunHook(_) => {
                 format!("Helm would make the hook {id} anew, whose {path} is held")
             }
             _ => format!("the chart leaves no place for {path} of {id}, which is held"),

@@ -9,7 +9,9 @@ use crate::helm::{Driver, HelmFlags};
 use crate::manifest;
 use crate::model::{DesiredObject, ObjectResult};
 use crate::object::{Declared, Identity};
-use crate::transition::{ApplyMethod, Field, Request, Settings, Target, Transition};
+use crate::transition::{
+    ApplyMethod, EditedField, HelmRequest, NextDeclaration, Settings, Transition,
+};
 use crate::upgrade::observed::{Observed, Rendered};
 
 pub fn apply_method(observed: &Observed, flags: &HelmFlags) -> ApplyMethod {
@@ -40,7 +42,7 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
         .base()
         .map(|base| base.failed.by_key())
         .unwrap_or_default();
-    let transition_of = |found: &ObjectResult, target: Target<'_>, settings| {
+    let transition_of = |found: &ObjectResult, target: NextDeclaration<'_>, settings| {
         let failed = failed.get(&found.id().key()).map(|object| &object.declared);
         let mut transition = Transition::of(found, target, failed, settings);
         transition.is_restored_afterwards |= would_leak_into_record(found.id(), observed);
@@ -54,8 +56,12 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
             .filter(|old| !old.is_hook());
         let old = old.map_or(new, |old| body_of(&old_bodies, old));
         transitions.push(match found.remove(&object.id().key()) {
-            Some(found) => transition_of(found, Target::Manifest { object, old, new }, settings),
-            None => Transition::of_new(object, Request::to_create(settings.method, new)),
+            Some(found) => transition_of(
+                found,
+                NextDeclaration::Manifest { object, old, new },
+                settings,
+            ),
+            None => Transition::of_new(object, HelmRequest::to_create(settings.method, new)),
         });
     }
     for hook in &rendered.hooks {
@@ -69,8 +75,8 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
             found.remove(&hook.id().key())
         };
         transitions.push(match existing {
-            Some(found) => transition_of(found, Target::Hook(hook), settings),
-            None => Transition::of_new(hook, Request::RunHook(hook.declared.body.clone())),
+            Some(found) => transition_of(found, NextDeclaration::Hook(hook), settings),
+            None => Transition::of_new(hook, HelmRequest::RunHook(hook.declared.body.clone())),
         });
     }
     let left = observed
@@ -82,13 +88,13 @@ pub fn with_helm(observed: &Observed, rendered: &Rendered, settings: Settings) -
         if !object.desired.is_hook() {
             return Transition {
                 becomes_hook: is_hook_now,
-                ..transition_of(object, Target::Dropped, settings)
+                ..transition_of(object, NextDeclaration::Dropped, settings)
             };
         }
         let repairs = settings.repairs && is_hook_now;
         transition_of(
             object,
-            Target::Untouched,
+            NextDeclaration::Untouched,
             Settings {
                 repairs,
                 ..settings
@@ -108,7 +114,7 @@ fn would_leak_into_record(id: &Identity, observed: &Observed) -> bool {
 pub fn without_helm(objects: &[ObjectResult], settings: Settings) -> Vec<Transition> {
     let notable = objects.iter().filter(|object| object.is_notable());
     notable
-        .map(|object| Transition::of(object, Target::Untouched, None, settings))
+        .map(|object| Transition::of(object, NextDeclaration::Untouched, None, settings))
         .collect()
 }
 
@@ -145,8 +151,8 @@ pub fn as_helm_reads(revision: &Revision) -> HashMap<Identity, Value> {
         .collect()
 }
 
-/// Those that lose a value which exists nowhere else: a Secret's that no revision holds, or an
-/// excused one for which the chart leaves no place, or that is put back only after Helm.
+/// The transitions that lose a value which exists nowhere else: a Secret's value that no revision
+/// holds, or an excused value for which the chart leaves no place, or that is put back only after Helm.
 pub fn losses<'a>(observed: &Observed, transitions: &'a [Transition]) -> Vec<&'a Transition> {
     let secrets = observed
         .old()
@@ -157,7 +163,7 @@ pub fn losses<'a>(observed: &Observed, transitions: &'a [Transition]) -> Vec<&'a
         stored.entry(&secret.id).or_insert(&secret.body);
     }
     let losing = transitions.iter().filter(|transition| {
-        transition.fields.iter().any(Field::is_missed)
+        transition.fields.iter().any(EditedField::is_missed)
             || transition.has_values_to_restore()
             || transition.loses_secret_value(stored.get(&transition.id).unwrap_or(&&Value::Null))
     });

@@ -7,7 +7,9 @@ use super::transitions::{self, apply_method};
 use super::{stops, warnings};
 use crate::helm::{Helm, HelmFlags};
 use crate::model::{Cause, Code, Error, Fate, ObjectResult, ObjectStatus, State, Warning};
-use crate::transition::{ApplyMethod, Field, FieldStatus, Keeping, Request, Settings, Transition};
+use crate::transition::{
+    ApplyMethod, EditedField, FieldStatus, HelmRequest, Keeping, Settings, Transition,
+};
 use crate::upgrade::observed::{Observed, ReleaseState};
 use crate::upgrade::options::UpgradeOptions;
 
@@ -223,14 +225,14 @@ fn facts(
 }
 
 fn agrees_with_drift(transition: &Transition, keeps_holds: bool) -> bool {
-    let is_agreed = |field: &Field| match field.status {
+    let is_agreed = |field: &EditedField| match field.status {
         FieldStatus::Excused(_) => true,
         FieldStatus::Held if keeps_holds => true,
         _ => field.fate == Fate::Agreed,
     };
     match transition.found.as_ref().map(|found| &found.status) {
         Some(ObjectStatus::Missing | ObjectStatus::Terminating(_)) => {
-            transition.request == Request::Delete
+            transition.request == HelmRequest::Delete
         }
         _ => transition.fields.iter().all(is_agreed),
     }

@@ -1,7 +1,7 @@
 //! Says what Helm does to that which is excused or held.
 
 use crate::model::{Fate, ObjectStatus, Warning};
-use crate::transition::{FieldStatus, InChart, Keeping, Request, Transition};
+use crate::transition::{FieldStatus, HelmRequest, InChart, Keeping, Transition};
 use crate::verdict::Excuse;
 
 /// `subject` is who acts, such as "the upgrade".
@@ -48,7 +48,7 @@ pub fn of(
                     ),
                 )),
                 (Fate::Reverted | Fate::Overwritten(_), Some(excuse))
-                    if transition.request != Request::Delete =>
+                    if transition.request != HelmRequest::Delete =>
                 {
                     let cause = match keeping {
                         Keeping::UnlessChartChanges if field.fate != Fate::Reverted => {

@@ -11,7 +11,7 @@ use crate::model::{
 };
 use crate::object::Identity;
 use crate::object::secrets::SecretValues;
-use crate::transition::{Request, Transition};
+use crate::transition::{HelmRequest, Transition};
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
 
@@ -117,9 +117,10 @@ impl Description<'_> {
         let transitions = self.plan.transitions.iter();
         let running = transitions
             .clone()
-            .filter(|one| matches!(one.request, Request::RunHook(_)));
+            .filter(|one| matches!(one.request, HelmRequest::RunHook(_)));
         let running: HashSet<_> = running.map(|hook| hook.id.key()).collect();
-        let deleted = transitions.filter(|one| one.request == Request::Delete && one.becomes_hook);
+        let deleted =
+            transitions.filter(|one| one.request == HelmRequest::Delete && one.becomes_hook);
         let warn = |Transition { id, .. }: &Transition| {
             let sequel = if !running.contains(&id.key()) {
                 "that hook would not run now, so it would be gone"

@@ -1,9 +1,10 @@
-//! What becomes of the excused values, where the manifests alone would tell it wrongly. No I/O.
+//! Shows which excused values an upgrade overwrites, and which changes of the chart it does not make
+//! because it keeps a value. No I/O.
 
 use crate::compare::{Additions, Difference, DifferenceKind, compare};
 use crate::model::{ChartChange, ManifestChange, ObjectPreview, ObjectStatus};
 use crate::object::path::{Path, Step};
-use crate::transition::{Field, InChart, Transition};
+use crate::transition::{EditedField, InChart, Transition};
 
 /// The excused values that an object loses, each with what it gets. An object whose absence is
 /// excused counts as added.
@@ -44,7 +45,7 @@ pub fn overwritten(transition: &Transition) -> Option<ChartChange> {
 }
 
 /// Whether it is in a list without keys, where the same position is another item afterwards.
-fn has_lost_its_position(field: &Field) -> bool {
+fn has_lost_its_position(field: &EditedField) -> bool {
     let steps = &field.difference.path.0;
     field.difference.is_added_item()
         || (field.in_chart == InChart::Gone && steps.iter().any(Step::is_positional))
@@ -62,7 +63,7 @@ fn ending(edit: &Difference) -> Difference {
 /// Marks each change of the chart that a carried value outlasts.
 pub fn mark_kept_fields(object: &mut ObjectPreview, transition: &Transition) {
     if let ManifestChange::Changed(changes) = &object.change.change {
-        let is_carried = transition.within(Field::is_kept_against_chart);
+        let is_carried = transition.within(EditedField::is_kept_against_chart);
         let paths = changes.iter().map(|change| &change.path);
         object.kept_fields = paths.filter(|path| is_carried(path)).cloned().collect();
     }

@@ -10,7 +10,7 @@ use crate::model::{
     ChartChange, DesiredObject, DesiredState, ManifestChange, ObjectPreview, ObjectResult,
 };
 use crate::object::{Identity, RELEASE_NAME, RELEASE_NAMESPACE};
-use crate::transition::Request;
+use crate::transition::HelmRequest;
 use crate::upgrade::chart_diff;
 use crate::upgrade::same::rendering;
 
@@ -123,7 +123,7 @@ pub fn mark_kept(changes: &mut [ObjectPreview], checked: &[ObjectResult]) {
             .iter()
             .find(|object| *object.id() == removed.change.id);
         let live = object.and_then(|object| object.status.live());
-        removed.is_kept = Request::to_drop(live.map(|live| &live.body)) == Request::Keep;
+        removed.is_kept = HelmRequest::to_drop(live.map(|live| &live.body)) == HelmRequest::Keep;
     }
 }
 

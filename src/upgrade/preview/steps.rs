@@ -9,7 +9,7 @@ use crate::object::{Identity, is_zero};
 use crate::upgrade::context::Upgrade;
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan, losses};
-use crate::upgrade::{recreation, repairs, restarts};
+use crate::upgrade::{immutable, repairs, restarts};
 
 pub async fn preview(
     upgrade: &mut Upgrade<'_>,
@@ -20,8 +20,8 @@ pub async fn preview(
     let runs_helm = Box::pin(repairs::carry_out(upgrade, observed, plan)).await?;
     upgrade.done.makes_revision = runs_helm;
     if runs_helm && plan.action == PlannedAction::Upgrade {
-        let planned = recreation::rehearse(upgrade, observed).await;
-        recreation::note(observed, planned);
+        let planned = immutable::rehearse(upgrade, observed).await;
+        immutable::note(observed, planned);
         if let Some(base) = observed.base_mut() {
             let (revision, objects) = (&base.checked.revision, &mut base.checked.objects);
             restarts::restart_readers(

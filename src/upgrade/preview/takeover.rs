@@ -2,7 +2,7 @@
 
 use crate::model::{Code, Error, ObjectResult, Origin, Warning};
 use crate::object::{RELEASE_NAME, RELEASE_NAMESPACE, annotation};
-use crate::transition::Field;
+use crate::transition::EditedField;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
 use crate::verdict::crd;
 
@@ -10,7 +10,7 @@ use crate::verdict::crd;
 /// error if Helm refuses.
 pub fn foresee(
     object: &ObjectResult,
-    fields: &[Field],
+    fields: &[EditedField],
     plan: &UpgradePlan,
     takes_any: bool,
 ) -> Result<Warning, Error> {
@@ -46,7 +46,7 @@ pub fn foresee(
     Ok(format!("{id} exists already, {effect}").into())
 }
 
-fn overwrites(fields: &[Field]) -> String {
+fn overwrites(fields: &[EditedField]) -> String {
     let ending = fields
         .iter()
         .filter(|field| field.is_drift() && !field.fate.stays());

@@ -14,7 +14,7 @@ use crate::object::manager::HELM_MANAGER;
 use crate::object::text::count;
 use crate::object::{Identity, pod_template};
 use crate::patch::Patch;
-use crate::transition::{ApplyMethod, Request, Transition};
+use crate::transition::{ApplyMethod, HelmRequest, Transition};
 use crate::upgrade::observed::Observed;
 use crate::upgrade::plan::{PlannedAction, UpgradePlan};
 
@@ -162,7 +162,8 @@ impl Answers {
                 }
                 // The server would validate it against the old CRD, or against none.
                 None if crd.is_some() => defined_anew.push(id),
-                None if transition.request == Request::None || recreated.contains(&id.key()) => {}
+                None if transition.request == HelmRequest::None
+                    || recreated.contains(&id.key()) => {}
                 None => to_try.push(transition),
             }
         }
@@ -258,7 +259,7 @@ impl Answers {
                     Error::new(Code::Refused, error.to_string())
                 };
                 match transition.request {
-                    Request::RunHook(_) => self.refusals_of_hooks.insert(id.clone(), refusal),
+                    HelmRequest::RunHook(_) => self.refusals_of_hooks.insert(id.clone(), refusal),
                     _ => self.refusals.insert(id.clone(), refusal),
                 };
             }

@@ -39,7 +39,7 @@ pub enum ChartMatch {
 
 /// What one rendering shows.
 #[derive(Clone, Copy, Debug)]
-pub struct Evidence {
+pub struct RenderingFacts {
     /// The user's values, and any `--labels`.
     pub same_values: bool,
     /// `Chart.yaml`.
@@ -65,7 +65,7 @@ pub enum Conclusion {
     SameIfExplained,
 }
 
-pub fn conclude(evidence: Evidence) -> Conclusion {
+pub fn conclude(evidence: RenderingFacts) -> Conclusion {
     let chart = evidence.differing.map(|differing| differing.chart);
     let is_other_chart = !evidence.same_metadata
         || chart == Some(ChartMatch::Different)
@@ -108,7 +108,7 @@ pub async fn compare(
 ) -> Result<Sameness, Error> {
     let stored = &checked.revision;
     let random_part = chart_diff::first_difference(stored, rendered);
-    let mut evidence = Evidence {
+    let mut evidence = RenderingFacts {
         same_values: stored.details.values() == rendered.details.values()
             && candidate.has_labels_of(meta),
         same_metadata: stored.details.has_same_metadata(&rendered.details),
