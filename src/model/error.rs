@@ -5,6 +5,8 @@ use std::fmt::{self, Display};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::object::text::with_hint;
+
 /// Why something failed, is unknown or was left alone. Later versions may add values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -158,10 +160,7 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.hint {
-            Some(hint) => write!(f, "{}; {hint}", self.message.trim_end_matches('.')),
-            None => f.write_str(&self.message),
-        }
+        f.write_str(&with_hint(&self.message, self.hint.as_deref()))
     }
 }
 

@@ -81,6 +81,14 @@ pub fn ago(then: Timestamp, now: Timestamp) -> String {
     format!("{} ago", count(seconds / length, unit))
 }
 
+/// One line, for a log or for JSON. A terminal gives the hint a line of its own.
+pub fn with_hint(message: &str, hint: Option<&str>) -> String {
+    match hint {
+        Some(hint) => format!("{}; {hint}", message.trim_end_matches('.')),
+        None => message.to_owned(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,4 +16,3 @@ pub use self::view::event::{Counters, Event, EventKind};
 pub use self::view::hide::Hidden;
 pub use self::view::overview;
 pub use self::view::types::{ClusterName, Goal, Object, Outage, Release, Report, Subcommand};
-pub use self::words::split_hint;

@@ -32,12 +32,6 @@ pub fn shortened(text: &str, most: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{} … {}", &text[..head], &text[tail..]))
 }
 
-/// A message without the `hint` with which it ends, and that hint.
-pub fn split_hint<'a>(message: &'a str, hint: Option<&'a str>) -> (&'a str, Option<&'a str>) {
-    let rest = hint.and_then(|hint| message.strip_suffix(hint)?.strip_suffix("; "));
-    rest.map_or((message, None), |rest| (rest, hint))
-}
-
 /// Replaces each long `{...}` with `{…}`. A validation error may dump a whole Go struct before its
 /// reason.
 pub fn without_dumps(text: &str) -> String {

@@ -116,7 +116,7 @@ mod tests {
             (ReleaseAction::None, Cause::Drift, Some(Code::Gated), 2),
         ] {
             let report = upgrade(action, cause, reason, State::Drifted);
-            assert_eq!(HELM.exit_code(&report), exit_code, "{}", report.msg);
+            assert_eq!(HELM.exit_code(&report), exit_code, "{}", report.msg());
             assert_eq!(report.exit_code(), 2);
         }
         let unknown = upgrade(Upgraded, Cause::Values, None, State::Unknown);
@@ -148,7 +148,12 @@ mod tests {
             (HELM, &failed, Format::Text, None),
             (for_release, &same, Format::Text, Some(Stream::Stderr)),
         ] {
-            assert_eq!(caller.stream_for(report, format), stream, "{}", report.msg);
+            assert_eq!(
+                caller.stream_for(report, format),
+                stream,
+                "{}",
+                report.msg()
+            );
         }
     }
 }

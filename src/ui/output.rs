@@ -77,15 +77,11 @@ impl Output {
         if report.failed && (is_for_people || report.helm_exit_code.is_some()) {
             // In a log, one line keeps the two together.
             let is_terminal = self.context(&io::stderr()).width.is_some();
-            let hint = if is_terminal {
-                report.hint.as_deref()
-            } else {
-                None
-            };
-            let (message, hint) = report::split_hint(&report.msg, hint);
-            self.tell(Level::Error, message);
-            if let Some(hint) = hint {
+            if let (Some(hint), true) = (&report.hint, is_terminal) {
+                self.tell(Level::Error, &report.summary);
                 self.tell(Level::Hint, hint);
+            } else {
+                self.tell(Level::Error, &report.msg());
             }
         }
         self.exit_code(printed, exit_code)

@@ -165,7 +165,7 @@ pub fn of_object(release: &Release, object: &ChartChange, status: String) -> Car
     let refusal = object
         .refusal
         .iter()
-        .map(|why| format!("the server would refuse this: {}", why.reason));
+        .map(|why| format!("the server would refuse this: {why}"));
     let has_no_effect = object.r#type == ChangeType::Changed
         && object.changes.is_empty()
         && object.refusal.is_none();

@@ -43,7 +43,7 @@ struct ReportJson<'a> {
     /// The run failed, and the exit code is 1.
     failed: bool,
     /// A one-line summary for a person.
-    msg: &'a str,
+    msg: String,
     /// Why the run failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     code: Option<Code>,
@@ -124,6 +124,28 @@ struct ReleaseJson<'a> {
     values: Option<&'a Value>,
 }
 
+/// A reason, as a sentence for a person and as a code for a script.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Reason")]
+struct ReasonJson<'a> {
+    /// The reason, as a sentence for a person.
+    reason: String,
+    code: Code,
+    /// The way out, with which the reason ends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hint: Option<&'a str>,
+}
+
+impl<'a> From<&'a Reason> for ReasonJson<'a> {
+    fn from(why: &'a Reason) -> Self {
+        Self {
+            reason: why.to_string(),
+            code: why.code,
+            hint: why.hint.as_deref(),
+        }
+    }
+}
+
 impl<'a> From<&'a Report> for ReportJson<'a> {
     fn from(report: &'a Report) -> Self {
         let outages = report
@@ -140,7 +162,7 @@ impl<'a> From<&'a Report> for ReportJson<'a> {
             drifted: report.drifted,
             in_sync: report.in_sync,
             failed: report.failed,
-            msg: &report.msg,
+            msg: report.msg(),
             code: report.code,
             helm_exit_code: report.helm_exit_code,
             helm_error: report.helm_error.as_deref(),
@@ -225,5 +247,6 @@ macro_rules! published_as {
 }
 
 published_as!(Report, ReportJson);
+published_as!(Reason, ReasonJson);
 published_as!(Release, ReleaseJson);
 published_as!(Subject, ReleaseJson);

@@ -33,11 +33,11 @@ pub fn render(report: &Report) -> String {
     for outage in &report.outages {
         suites.push((
             outage.cluster.title(),
-            error("release", &outage.reason.reason),
+            error("release", &outage.reason.to_string()),
         ));
     }
     if report.failed {
-        suites.push(("helm-drift".into(), error("run", &report.msg)));
+        suites.push(("helm-drift".into(), error("run", &report.msg())));
     }
     let mut xml = String::from("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
     let _ = writeln!(
@@ -120,7 +120,7 @@ fn cases(report: &Report, release: &Release) -> Vec<TestCase> {
         release
             .reason
             .as_ref()
-            .map_or_else(|| report.msg.clone(), |why| why.reason.clone())
+            .map_or_else(|| report.msg(), ToString::to_string)
     };
     let outcome = match release.end_state {
         State::Unknown => Some(("error", reason())),
@@ -185,8 +185,8 @@ fn object_case(report: &Report, release: &Release, object: &Object) -> TestCase 
     let reason = object
         .reason
         .as_ref()
-        .map(|why| &why.reason)
-        .or(object.hold.as_ref());
+        .map(ToString::to_string)
+        .or_else(|| object.hold.clone());
     let message = values::status(object, report.dry_run)
         + &reason
             .map(|reason| format!(": {reason}"))

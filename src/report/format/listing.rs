@@ -64,7 +64,7 @@ pub fn text(report: &Report, context: &RenderContext<'_>, is_summary: bool) -> S
     }
     // The caller prints the message of a failed run to stderr.
     if !report.failed {
-        screen.prose(0, BOLD, &report.msg);
+        screen.prose(0, BOLD, &report.msg());
     }
     screen.text
 }
@@ -229,7 +229,7 @@ fn of_comparison(compared: &ComparedReleases, is_full: bool) -> Section {
     let parts: Vec<_> = versions.into_iter().chain(counts).flatten().collect();
     let both = format!("{} → {}", compared.one, compared.other);
     let (title, status) = match (compared.state, &compared.reason) {
-        (_, Some(why)) => (both, format!("unknown: {}", why.reason)),
+        (_, Some(why)) => (both, format!("unknown: {why}")),
         (Likeness::Different, _) => (both, format!("different: {}", parts.join(", "))),
         (Likeness::OnlyOne, _) => (compared.one.clone(), "only there".to_owned()),
         (Likeness::OnlyOther, _) => (compared.other.clone(), "only there".to_owned()),

@@ -112,11 +112,11 @@ fn view(report: &Report, context: &RenderContext<'_>, limits: Limits) -> Value {
         .filter(|adoption| !adoption.keys.is_empty())
         .map(|adoption| emit::lines(&adoption.values));
     json!({
-        "msg": report.msg,
+        "msg": report.msg(),
         "is_dry_run": report.dry_run && report.subcommand != Subcommand::Diff,
         "is_preview": releases.iter().any(|release| release.preview.is_some() && release.is_notable()),
         "warnings": report.warnings,
-        "outages": report.outages.iter().map(|outage| json!({"title": outage.cluster.title(), "reason": outage.reason.reason})).collect::<Value>(),
+        "outages": report.outages.iter().map(|outage| json!({"title": outage.cluster.title(), "reason": outage.reason.to_string()})).collect::<Value>(),
         "releases": releases.iter().map(|release| release_view(report, release, limits)).collect::<Value>(),
         "cards": listing::cards(report).map(|card| card_view(card, limits)).collect::<Value>(),
         "suggestions": suggestions.collect::<Value>(),
@@ -152,7 +152,7 @@ fn release_view(report: &Report, release: &Release, limits: Limits) -> Value {
         "chart": release.chart,
         "state": word(release.state).replace('_', " "),
         "action": release.action_taken().map(|action| values::deed(action, report.dry_run)),
-        "reason": release.reason.as_ref().map(|why| &why.reason),
+        "reason": release.reason.as_ref().map(ToString::to_string),
         "checked": release.objects_checked,
         "drifted": release.objects.iter().filter(|object| object.is_drifted()).count(),
         "has_details": !objects.is_empty() || !facts.is_empty() || !excused.is_empty() || release.reason.is_some(),

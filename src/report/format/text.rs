@@ -18,7 +18,7 @@ use crate::object::text::count;
 use crate::report::view::collector::Collector;
 use crate::report::view::event::{Event, EventKind};
 use crate::report::view::types::{Change, Object, ObjectRef, Reason, Release, Report, Subcommand};
-use crate::report::words::{WHOLE_OBJECT, split_hint, word};
+use crate::report::words::{WHOLE_OBJECT, word};
 
 const MAX_CHANGES: usize = 50;
 /// A preview of more lines is folded.
@@ -207,7 +207,7 @@ impl<'a> TextReport<'a> {
             } else {
                 NOTABLE
             };
-            self.screen.prose(0, style.bold(), &report.msg);
+            self.screen.prose(0, style.bold(), &report.msg());
         }
         self.written_file(report);
         if report.dry_run && report.changed && report.subcommand != Subcommand::Diff {
@@ -339,15 +339,11 @@ impl<'a> TextReport<'a> {
     fn reason(&mut self, indent: usize, style: Style, why: &Reason) {
         // In a log, one line keeps the two together.
         let is_terminal = self.context.width.is_some();
-        let hint = if is_terminal {
-            why.hint.as_deref()
-        } else {
-            None
-        };
-        let (message, hint) = split_hint(&why.reason, hint);
-        self.screen.prose(indent, style, message);
-        if let Some(hint) = hint {
+        if let (Some(hint), true) = (&why.hint, is_terminal) {
+            self.screen.prose(indent, style, &why.message);
             self.screen.labelled(indent, (BOLD, "hint: "), PLAIN, hint);
+        } else {
+            self.screen.prose(indent, style, &why.to_string());
         }
     }
 

@@ -10,11 +10,9 @@ use crate::report::view::types::Report;
 
 pub fn render(report: &Report) -> String {
     // Tools pass over what comes before the first file.
-    let (mut preamble, mut files) = (vec![report.msg.clone()], String::new());
+    let (mut preamble, mut files) = (vec![report.msg()], String::new());
     let outages = report.outages.iter();
-    preamble.extend(
-        outages.map(|outage| format!("{}: {}", outage.cluster.title(), outage.reason.reason)),
-    );
+    preamble.extend(outages.map(|outage| format!("{}: {}", outage.cluster.title(), outage.reason)));
     for release in report
         .releases
         .iter()
@@ -24,7 +22,7 @@ pub fn render(report: &Report) -> String {
             release
                 .reason
                 .iter()
-                .map(|why| format!("{}: {}", release.title(), why.reason)),
+                .map(|why| format!("{}: {why}", release.title())),
         );
         preamble.extend(
             gist::facts(release)

@@ -366,7 +366,7 @@ pub fn remarks(object: &Object) -> Vec<String> {
         _ => None,
     };
     reason
-        .map(|why| why.reason.clone())
+        .map(ToString::to_string)
         .into_iter()
         .chain(object.witnessed_deed())
         .chain(hold)

@@ -251,9 +251,9 @@ fn unknown_objects(release: &Release) -> Option<Reason> {
         String::new()
     };
     let why = first.reason.as_ref()?;
-    let cause = &why.reason;
+    let cause = &why.message;
     Some(Reason {
-        reason: format!("cannot check {}{others}: {cause}", first.id.title(release)),
+        message: format!("cannot check {}{others}: {cause}", first.id.title(release)),
         code: Code::UnknownObjects,
         hint: why.hint.clone(),
     })

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::types::{ClusterName, Object, Reason, Release};
-use crate::model::Code;
+use crate::model::{Code, Error};
 use crate::object::text::{count, one_line, printable};
 use crate::report::words::word;
 
@@ -103,7 +103,7 @@ impl Event {
         let (kind, msg) = match &reason {
             Some(why) => (
                 EventKind::Unknown,
-                format!("{title} cannot be checked: {}", why.reason),
+                format!("{title} cannot be checked: {why}"),
             ),
             None => (EventKind::Resolved, format!("{title} can be read again")),
         };
@@ -152,12 +152,12 @@ impl Event {
                 .as_mut()
                 .filter(|why| why.code.quotes_server())
             {
-                (why.reason, quotes_server) = (word(why.code).replace('_', " "), true);
+                (*why, quotes_server) = (code_alone(why.code), true);
             }
         }
         // The reason of the release repeats that of its first unknown object.
         if quotes_server && let Some(why) = &mut release.reason {
-            why.reason = word(why.code).replace('_', " ");
+            *why = code_alone(why.code);
         }
         self.msg = one_line(&message(self.kind, release));
         self
@@ -169,11 +169,12 @@ impl Event {
     }
 }
 
+fn code_alone(code: Code) -> Reason {
+    Reason::from(&Error::new(code, word(code).replace('_', " ")))
+}
+
 fn message(kind: EventKind, release: &Release) -> String {
-    let (title, reason) = (
-        release.title(),
-        release.reason.as_ref().map(|why| &why.reason),
-    );
+    let (title, reason) = (release.title(), release.reason.as_ref());
     match (kind, reason) {
         (EventKind::Drifted, _) => format!(
             "{title} has drifted: {}",
@@ -206,7 +207,7 @@ fn objects(release: &Release, is_meant: fn(&Object) -> bool) -> String {
         parts.extend(object.hold.as_ref().map(|_| "held".to_owned()));
         // Other reasons may quote the server, and with it a value.
         parts.extend(object.reason.iter().map(|why| match why.code {
-            Code::Contended => why.reason.clone(),
+            Code::Contended => why.to_string(),
             code => word(code).replace('_', " "),
         }));
         format!("{} ({})", object.id.title(release), parts.join("; "))

@@ -5,8 +5,8 @@ use super::types::{
     Goal, Likeness, Listing, Object, ObjectState, Outage, Reason, Release, Report, Subcommand,
 };
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
-use crate::object::text::{count, one_line};
-use crate::report::words::{split_hint, word};
+use crate::object::text::{count, one_line, with_hint};
+use crate::report::words::word;
 
 impl Report {
     pub fn new(subcommand: Subcommand, dry_run: bool, collector: Collector) -> Self {
@@ -47,20 +47,20 @@ impl Report {
             .iter()
             .flat_map(|release| &release.objects)
             .any(Object::is_drifted);
-        let msg = match (&failure, releases.as_slice()) {
+        let summary = match (&failure, releases.as_slice()) {
             (Some(why), _)
                 if drifted && !subcommand.is_about_upgrade() && why.code != Code::NoObject =>
             {
                 format!(
                     "{}; {}",
                     drift_line(&releases, subcommand, dry_run),
-                    why.reason
+                    why.message
                 )
             }
             (Some(why), [_, _, ..]) if subcommand == Subcommand::Diff => {
-                format!("{}; {}", previews_line(&releases), why.reason)
+                format!("{}; {}", previews_line(&releases), why.message)
             }
-            (Some(why), _) => why.reason.clone(),
+            (Some(why), _) => why.message.clone(),
             (None, _) if subcommand.is_listing() => listing_line(&listing),
             (None, []) => "no release was found".to_owned(),
             (None, [release]) if subcommand.is_about_upgrade() => upgrade_line(release, dry_run),
@@ -80,7 +80,7 @@ impl Report {
                     .iter()
                     .all(|release| release.end_state == State::InSync),
             failed: failure.is_some(),
-            msg: one_line(&msg),
+            summary: one_line(&summary),
             hint: failure.as_ref().and_then(|why| why.hint.clone()),
             code: failure.map(|why| why.code),
             helm_exit_code,
@@ -96,6 +96,11 @@ impl Report {
             goal,
             is_full,
         }
+    }
+
+    /// The summary with its hint, as the JSON has it.
+    pub fn msg(&self) -> String {
+        with_hint(&self.summary, self.hint.as_deref())
     }
 
     /// 1 for a failure, 2 for drift or a dry run that would write, and otherwise 0. A failure wins
@@ -146,7 +151,7 @@ fn first_unknown(outages: &[Outage], releases: &[Release]) -> Option<Reason> {
     let mut unknown = of_clusters.chain(unknown.map(why_unknown));
     let (lead, why) = unknown.next()?;
     let (cause, hint) = why.map_or(("its state is unknown", None), |why| {
-        split_hint(&why.reason, why.hint.as_deref())
+        (&why.message, why.hint.as_deref())
     });
     let others = match unknown.count() {
         0 => String::new(),

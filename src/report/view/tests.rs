@@ -190,5 +190,5 @@ fn helms_error_is_kept_as_it_was_but_for_a_secrets_values() {
     collector.fail_about(&release, &error.context("cannot render").with_hint("wait"));
     let expected = "Error: UPGRADE FAILED: got ***\n  in 148150";
     assert_eq!(collector.helm_error.unwrap(), expected);
-    assert!(collector.failure.unwrap().reason.contains("got ***"));
+    assert!(collector.failure.unwrap().message.contains("got ***"));
 }

@@ -86,7 +86,7 @@ fn revision(mask: &Mask<'_>, step: &RevisionStep) -> TimelineEntry {
         revision: Some(step.number),
         by_helm_drift: step.is_by_helm_drift,
         status: Some(step.status.clone()),
-        reason: Some(description.reason).filter(|text| !PLAIN_DESCRIPTIONS.contains(&&**text)),
+        reason: Some(description.message).filter(|text| !PLAIN_DESCRIPTIONS.contains(&&**text)),
         chart: Some(BeforeAndAfter { before, after }),
         values: values
             .map(|change| convert_preview::value(mask, change))

@@ -1,6 +1,8 @@
 //! A run's results with everything secret hidden, which is all that the formats get to see. The doc
 //! comments of the types that derive `JsonSchema` are published.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -9,6 +11,7 @@ use serde_json::Value;
 use super::time::{Time, with_microseconds};
 use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
 use crate::object::Identity;
+use crate::object::text::with_hint;
 use crate::verdict::ExcuseCode;
 
 /// What every format shows of a run. `json.rs` says what the published fields mean.
@@ -19,8 +22,9 @@ pub struct Report {
     pub drifted: bool,
     pub in_sync: bool,
     pub failed: bool,
-    pub msg: String,
-    /// The way out with which `msg` ends.
+    /// One line about the run.
+    pub summary: String,
+    /// The way out of its failure.
     pub hint: Option<String>,
     pub code: Option<Code>,
     pub helm_exit_code: Option<i32>,
@@ -136,15 +140,11 @@ pub struct FieldHold {
     pub until: Option<Time>,
 }
 
-/// A reason, as a sentence for a person and as a code for a script.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[expect(clippy::struct_field_names, reason = "it is the published format")]
+/// An error once it is masked.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reason {
-    /// The reason, as a sentence for a person.
-    pub reason: String,
+    pub message: String,
     pub code: Code,
-    /// The way out, with which the reason ends.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }
 
@@ -492,10 +492,16 @@ impl From<&Error> for Reason {
     /// The error must be masked, or be about no release's content.
     fn from(error: &Error) -> Self {
         Self {
-            reason: error.to_string(),
+            message: error.message.clone(),
             code: error.code,
             hint: error.hint.clone(),
         }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&with_hint(&self.message, self.hint.as_deref()))
     }
 }
 

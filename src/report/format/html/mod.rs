@@ -60,7 +60,7 @@ pub fn history_section(report: &Report) -> Result<String, String> {
         view
     });
     Template::with_escape(HISTORY, markup)?.fill(&json!({
-        "failure": report.failed.then_some(&report.msg),
+        "failure": report.failed.then_some(&report.msg()),
         "cards": cards.collect::<Value>(),
         "earlier": (earlier > 0).then(|| count(earlier, "earlier event")),
     }))
@@ -84,11 +84,11 @@ fn view(
             .among_many()
             .map(|name| format!(" on {name}"));
         let lead = format!("Every release{} is unknown", place.unwrap_or_default());
-        alerts.push(alert(Tone::Bad, &lead, &outage.reason.reason));
+        alerts.push(alert(Tone::Bad, &lead, &outage.reason.to_string()));
     }
     let outages = release::take_shared_reasons(&mut rows).into_iter();
-    alerts.extend(outages.map(|(lead, text)| alert(Tone::Bad, &lead, text)));
-    alerts.extend(totals::own_failure(report).map(|text| alert(Tone::Bad, "Failed", text)));
+    alerts.extend(outages.map(|(lead, text)| alert(Tone::Bad, &lead, &text)));
+    alerts.extend(totals::own_failure(report).map(|text| alert(Tone::Bad, "Failed", &text)));
     let warnings = report.warnings.iter();
     alerts.extend(warnings.map(|text| alert(Tone::Warn, "Warning", text)));
     rows.sort_by_key(|row| row.tone);

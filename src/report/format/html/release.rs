@@ -35,7 +35,7 @@ pub struct Row<'a> {
     pub release: &'a Release,
     pub tone: Tone,
     /// Why it is unknown, unless that is said once for many.
-    reason: Option<&'a str>,
+    reason: Option<String>,
     watched: Option<&'a WatchedRelease>,
 }
 
@@ -53,7 +53,7 @@ impl<'a> Row<'a> {
         Self {
             release,
             tone,
-            reason: release.reason.as_ref().map(|why| why.reason.as_str()),
+            reason: release.reason.as_ref().map(ToString::to_string),
             watched: None,
         }
     }
@@ -68,7 +68,7 @@ impl<'a> Row<'a> {
                 State::Drifted => Tone::Warn,
                 State::InSync => Tone::Good,
             },
-            reason: release.reason.as_ref().map(|why| why.reason.as_str()),
+            reason: release.reason.as_ref().map(ToString::to_string),
             watched: Some(watched),
         }
     }
@@ -153,7 +153,7 @@ impl<'a> Row<'a> {
 }
 
 /// Takes away the reasons that are one outage, and returns each once, with whom it concerns.
-pub fn take_shared_reasons<'a>(rows: &mut [Row<'a>]) -> Vec<(String, &'a str)> {
+pub fn take_shared_reasons(rows: &mut [Row<'_>]) -> Vec<(String, String)> {
     let mut by_cause: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for row in rows.iter_mut().filter(|row| row.tone == Tone::Bad) {
         let release = row.release;
@@ -161,7 +161,7 @@ pub fn take_shared_reasons<'a>(rows: &mut [Row<'a>]) -> Vec<(String, &'a str)> {
             // The words differ by which request was the first to fail.
             let cause = match why.code {
                 code @ (Code::Unreachable | Code::Unauthorized) => word(code),
-                _ => why.reason.clone(),
+                _ => why.to_string(),
             };
             let key = (release.named_cluster(), cause);
             by_cause.entry(key).or_default().push(row);

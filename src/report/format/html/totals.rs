@@ -11,13 +11,13 @@ fn releases_in(rows: &[Row<'_>], tone: Tone) -> usize {
 }
 
 /// The failure of a check, unless it is only that of a release, which shows it.
-pub fn own_failure(report: &Report) -> Option<&str> {
+pub fn own_failure(report: &Report) -> Option<String> {
     let of_releases = report.releases.iter().filter_map(|one| one.reason.as_ref());
     let mut reasons = of_releases.chain(report.outages.iter().map(|outage| &outage.reason));
     let is_its_own = !reasons.any(|why| Some(why.code) == report.code);
     let has_counts = report.subcommand == Subcommand::Check
         && !(report.releases.is_empty() && report.outages.is_empty());
-    (report.failed && has_counts && is_its_own).then_some(&report.msg)
+    (report.failed && has_counts && is_its_own).then(|| report.msg())
 }
 
 pub fn headline(report: &Report, rows: &[Row<'_>]) -> (String, Tone) {
@@ -28,7 +28,7 @@ pub fn headline(report: &Report, rows: &[Row<'_>]) -> (String, Tone) {
             1 => Tone::Bad,
             _ => Tone::Warn,
         };
-        return (report.msg.clone(), tone);
+        return (report.msg(), tone);
     }
     let (clusters, is_incomplete) = (report.outages.len(), own_failure(report).is_some());
     let [drifted, unknown, pending] =
