@@ -9,6 +9,7 @@ use crate::client::{ListItem, ListRequest};
 use crate::helm::RevisionMeta;
 use crate::live::Pages;
 use crate::model::{Code, Error, Warning};
+use crate::object::diff::diff;
 use crate::object::labels::LabelSelector;
 use crate::object::schema::builtin;
 use crate::object::text::count;
@@ -166,7 +167,10 @@ impl Selection {
             format!("no release \"{name}\" in {}", self.place(session)),
         );
         let is_mistyped = |command: &&str| {
-            *command != name && similar::TextDiff::from_chars(name, *command).ratio() > 0.75
+            let [typed, known] =
+                [name, command].map(|word| word.split_inclusive(|_| true).collect::<Vec<_>>());
+            let ratio = similar::diff_ratio(&diff(&typed, &known, None), typed.len(), known.len());
+            *command != name && ratio > 0.75
         };
         if let Some(command) = COMMANDS.iter().copied().find(is_mistyped) {
             return error.with_hint(format_args!("did you mean the command `{command}`?"));

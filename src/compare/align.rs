@@ -5,6 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::Value;
 
 use super::equal;
+use crate::object::diff::diff;
 use crate::object::plain_text;
 use crate::object::schema::Type;
 
@@ -85,7 +86,7 @@ impl Pairing {
         let (old_left, new_left) = pairing.single();
         let [old, new] = [(old, &old_left), (new, &new_left)]
             .map(|(flags, left)| left.iter().map(|at| flags[*at]).collect::<Vec<_>>());
-        for step in similar::TextDiff::from_slices(&old, &new).ops() {
+        for step in diff(&old, &new, None) {
             for (d, l) in step.old_range().zip(step.new_range()) {
                 pairing.pair(old_left[d], new_left[l]);
             }

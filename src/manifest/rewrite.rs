@@ -9,11 +9,11 @@ use std::ops::Range;
 
 use libyaml_safer::ScalarStyle;
 use serde_json::{Map, Value, json};
-use similar::TextDiff;
 
 use super::emit;
 use super::spans::{Content, Entry, Node, outline};
 use super::values::parse_values;
+use crate::object::diff::diff;
 use crate::object::text::printable;
 
 /// Why a value is left alone. Each text ends a sentence that begins with the key.
@@ -105,7 +105,7 @@ pub fn align(old: &[Value], new: &[Value]) -> Vec<(Option<usize>, Option<usize>)
     let [old, new] = [old, new].map(|list| list.iter().map(Value::to_string).collect::<Vec<_>>());
     let [old, new] = [&old, &new].map(|list| list.iter().map(String::as_str).collect::<Vec<_>>());
     let mut pairs = Vec::new();
-    for operation in TextDiff::from_slices(&old, &new).ops() {
+    for operation in diff(&old, &new, None) {
         let (_, mut ours, mut theirs) = operation.as_tag_tuple();
         let length = ours.len().max(theirs.len());
         pairs.extend((0..length).map(|_| (ours.next(), theirs.next())));

@@ -1,6 +1,7 @@
 //! Kubernetes objects as values: identity, paths, types, ownership and what is secret. No I/O.
 
 pub mod base64;
+pub mod diff;
 pub mod duration;
 pub mod installer;
 pub mod kind_names;

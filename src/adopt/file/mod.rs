@@ -10,13 +10,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
-use similar::TextDiff;
+use similar::DiffTag;
+use similar::udiff::UnifiedHunkHeader;
 
 use self::saved_text::SavedText;
 use super::values::{self, Assignments};
 use crate::files;
 use crate::manifest::{self, Budget, ManifestError, align};
 use crate::model::{Code, Error};
+use crate::object::diff::diff;
 use crate::object::pattern::Pattern;
 use crate::object::{as_map, items, plain_text};
 
@@ -262,15 +264,21 @@ impl ValuesFile {
 
     /// Only the lines that change, since their neighbours may hold anything.
     pub fn diff(&self) -> String {
-        let name = self.path.display().to_string();
-        // A last line that only gains its end does not change.
-        let [old, new] = [&self.saved.text, &self.text]
-            .map(|text| format!("{}\n", text.strip_suffix('\n').unwrap_or(text)));
-        let diff = TextDiff::from_lines(&old, &new);
-        diff.unified_diff()
-            .context_radius(0)
-            .header(&name, &name)
-            .to_string()
+        let name = self.path.display();
+        let [old, new] =
+            [&self.saved.text, &self.text].map(|text| text.lines().collect::<Vec<_>>());
+        let mut lines = Vec::new();
+        for edit in diff(&old, &new, None) {
+            if edit.tag() != DiffTag::Equal {
+                lines.push(format!("{}\n", UnifiedHunkHeader::new(&[edit])));
+                let changes = edit.iter_changes(&old, &new);
+                lines.extend(changes.map(|line| format!("{}{}\n", line.tag(), line.value())));
+            }
+        }
+        if lines.is_empty() {
+            return String::new();
+        }
+        format!("--- {name}\n+++ {name}\n{}", lines.concat())
     }
 
     /// The texts of the values that no edit has touched.

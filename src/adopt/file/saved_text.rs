@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 use regex::Regex;
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
+
+use crate::object::diff::diff;
 
 use crate::manifest::{ManifestError, encoding};
 
@@ -37,9 +39,11 @@ impl SavedText {
         let (saved, _) = encoding.decode_without_bom_handling(&self.bytes[mark..]);
         let ends: Vec<_> = LINE_END.find_iter(&saved).map(|end| end.as_str()).collect();
         let mut whole = String::new();
-        let diff = TextDiff::from_lines(self.text.as_str(), text);
-        for line in diff
-            .iter_all_changes()
+        let [old, new] =
+            [&self.text, text].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+        for line in diff(&old, &new, None)
+            .iter()
+            .flat_map(|edit| edit.iter_changes(&old, &new))
             .filter(|line| line.tag() != ChangeTag::Delete)
         {
             let end = line

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use similar::{DiffTag, TextDiff};
+use similar::DiffTag;
+
+use crate::object::diff::diff;
 
 use crate::adopt::values::is_scalar;
 
@@ -116,11 +118,8 @@ fn indent_of(line: &str) -> usize {
 impl<'a> TextChange<'a> {
     pub fn new(old: &'a str, new: &'a str) -> Self {
         let [before, after] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
-        let diff = TextDiff::configure()
-            .timeout(DIFF_TIME_LIMIT)
-            .diff_slices(&before, &after);
-        let changed = diff
-            .ops()
+        let edits = diff(&before, &after, Some(DIFF_TIME_LIMIT));
+        let changed = edits
             .iter()
             .filter(|operation| operation.tag() != DiffTag::Equal);
         let is_filled = |line: &&str| !line.trim().is_empty();

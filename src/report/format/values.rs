@@ -1,12 +1,15 @@
 //! Formats the old and new values of a change, for the formats that people read.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, group_diff_ops};
 
 use crate::manifest::emit;
 use crate::model::{Action, Code};
+use crate::object::diff::diff;
 use crate::object::secrets::HIDDEN;
 use crate::object::text::{ago, count, printable};
 use crate::object::{as_map, base64};
@@ -101,7 +104,7 @@ impl Sides {
             Side::Value(value) => value_lines(decoded(value).as_ref().unwrap_or(value), is_mixed),
         });
         if old.len() > 1 || new.len() > 1 {
-            return Self::Diff(diff(&old, &new));
+            return Self::Diff(diff_lines(&old, &new));
         }
         Self::Short(old.pop(), new.pop())
     }
@@ -250,14 +253,11 @@ fn value_lines(value: &Value, is_quoted: bool) -> Vec<String> {
     }
 }
 
-fn diff(old: &[String], new: &[String]) -> Vec<Line> {
+fn diff_lines(old: &[String], new: &[String]) -> Vec<Line> {
     let [old, new] = [old, new].map(|lines| lines.iter().map(String::as_str).collect::<Vec<_>>());
-    // After the timeout the diff is still correct, but may not be minimal.
-    let diff = TextDiff::configure()
-        .timeout(std::time::Duration::from_millis(200))
-        .diff_slices(&old, &new);
+    let edits = diff(&old, &new, Some(Duration::from_millis(200)));
     let mut lines = Vec::new();
-    for group in diff.grouped_ops(CONTEXT_LINES) {
+    for group in group_diff_ops(edits, CONTEXT_LINES) {
         if group
             .first()
             .is_some_and(|first| first.old_range().start > 0)
@@ -270,7 +270,7 @@ fn diff(old: &[String], new: &[String]) -> Vec<Line> {
         lines.extend(
             group
                 .iter()
-                .flat_map(|op| diff.iter_changes(op))
+                .flat_map(|op| op.iter_changes(&old, &new))
                 .map(|change| {
                     let sign = match change.tag() {
                         ChangeTag::Delete => '-',
