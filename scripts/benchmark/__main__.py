@@ -70,7 +70,7 @@ def main() -> None:
     binary = binary_to_time()
     progress("starting a control plane")
     with cluster_folder() as plane, tempfile.TemporaryDirectory(prefix="helm-drift-bench-") as work:
-        lab = Lab(Cluster(plane), Path(work), binary, options.helm)
+        lab = Lab(Cluster(plane, {"DURABLE_WRITES": "1"}), Path(work), binary, options.helm)
         rows = []
         for name in filter(WORKLOADS.__contains__, options.workloads):
             progress(f"{name}: setting up")

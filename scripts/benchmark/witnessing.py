@@ -4,6 +4,8 @@ import json
 import socket
 import statistics
 import time
+from collections.abc import Callable
+from functools import partial
 
 import yaml
 
@@ -15,8 +17,9 @@ from support.process import ROOT
 
 DESCRIPTION = "edits of 1,000 releases with the witness, beside edits without it (Linux only)"
 WEBHOOKS = f"/apis/{ADMISSION}/v1/validatingwebhookconfigurations"
-TIMED_EDITS = 100
-ROUNDS = 3
+TIMED_EDITS = 25
+# Many short rounds, since the speed of the machine drifts by more than the witness costs.
+ROUNDS = 8
 # So that a write does not compete with the checks that the one before it has caused.
 PAUSE = 0.25
 
@@ -35,12 +38,18 @@ def configuration(lab: Lab, port: int) -> object:
     return body
 
 
-def timed_edits(watch: Watch, is_witnessed: bool) -> list[float]:
-    """Returns the seconds that the server took for each edit."""
+def with_kubectl(lab: Lab, release: int) -> None:
+    """Makes the edit of `Watch.edit` as a person would."""
+    patch = json.dumps({"data": {"hotfix": "on"}})
+    lab.output("kubectl", "patch", "configmap/note-0", "-n", f"fleet-{release:04}", "-p", patch)
+
+
+def timed_edits(watch: Watch, edit: Callable[[int], None], is_witnessed: bool) -> list[float]:
+    """Returns the seconds that each edit took."""
     times = []
     for release in range(0, RELEASES, max(1, RELEASES // TIMED_EDITS)):
         start = time.perf_counter()
-        watch.edit(release, is_drift=True)
+        edit(release)
         times.append(time.perf_counter() - start)
         (change,) = watch.expect("drifted")["release"]["objects"][0]["changes"]
         if ("user" in change) != is_witnessed:
@@ -60,17 +69,24 @@ def measure(lab: Lab) -> str:
     folder, webhook = lab.cluster.folder, configuration(lab, port)
     tls = [f"--tls-cert-file={folder}/server.crt", f"--tls-key-file={folder}/server.key"]
     watch = Watch(lab, f"--witness=127.0.0.1:{port}", *tls)
-    plain, witnessed = [], []
+    edits = {
+        "An edit with kubectl": partial(with_kubectl, lab),
+        "Its bare request, on an open connection": partial(watch.edit, is_drift=True),
+    }
+    plain: dict[str, list[float]] = {label: [] for label in edits}
+    witnessed: dict[str, list[float]] = {label: [] for label in edits}
     try:
         watch.expect("ready")
         for _ in range(ROUNDS):
-            plain += timed_edits(watch, is_witnessed=False)
+            for label, edit in edits.items():
+                plain[label] += timed_edits(watch, edit, is_witnessed=False)
             lab.create_all([(WEBHOOKS, webhook)])
             # The server takes a moment to load a webhook, or to drop it.
-            time.sleep(3)
-            witnessed += timed_edits(watch, is_witnessed=True)
+            time.sleep(2)
+            for label, edit in edits.items():
+                witnessed[label] += timed_edits(watch, edit, is_witnessed=True)
             lab.cluster.request("DELETE", WEBHOOKS)
-            time.sleep(3)
+            time.sleep(2)
         lab.create_all([(WEBHOOKS, webhook)])
         time.sleep(3)
         watch.storm()
@@ -79,11 +95,10 @@ def measure(lab: Lab) -> str:
         lab.cluster.request("DELETE", WEBHOOKS)
         watch.process.terminate()
         watch.process.wait()
-    without, with_it = statistics.median(plain), statistics.median(witnessed)
-    rows = {
-        "A write without the witness, median": f"{1000 * without:.1f} ms",
-        "A witnessed write": f"{1000 * with_it:.1f} ms, {with_it / without:.2f} times as long",
-        "Peak memory, after an edit of every release": f"{peak:.0f} MiB",
-    }
-    lines = [f"| {label} | {figure} |" for label, figure in rows.items()]
-    return "\n".join(["| The witness on 1,000 releases of 20 objects | |", "|---|--:|", *lines])
+    lines = ["| 1,000 releases of 20 objects | Without the witness | With it | Times as long |"]
+    lines.append("|---|--:|--:|--:|")
+    for label in edits:
+        without, with_it = (1000 * statistics.median(each[label]) for each in (plain, witnessed))
+        lines.append(f"| {label} | {without:.1f} ms | {with_it:.1f} ms | {with_it / without:.2f} |")
+    lines.append(f"| Peak memory, after an edit of every release | | {peak:.0f} MiB | |")
+    return "\n".join(lines)
