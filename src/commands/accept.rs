@@ -2,11 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::decide::{ChoiceFlags, choose_for_all};
-use super::repair_flags::HistoryFlag;
+use super::decide::{DecisionFlags, choose_for_all};
 use super::runner::Runner;
 use super::scope::ScopeFlags;
-use crate::cli::CommonFlags;
 use crate::cli::parsers::{expiry_after, not_blank};
 use crate::report::Subcommand;
 use crate::rules::Expiry;
@@ -37,11 +35,7 @@ pub struct Args {
     #[arg(long)]
     any_value: bool,
     #[command(flatten)]
-    choice: ChoiceFlags,
-    #[command(flatten)]
-    history: HistoryFlag,
-    #[command(flatten)]
-    common: CommonFlags,
+    decision: DecisionFlags,
 }
 
 impl Args {
@@ -55,17 +49,9 @@ impl Args {
             },
             ..TriageOptions::default()
         };
-        runner.report(Subcommand::Accept, self.choice.dry_run.is_on(), |runner| {
+        runner.report(Subcommand::Accept, self.decision.is_dry_run(), |runner| {
             let choice = ("accept", Choice::Accept);
-            choose_for_all(
-                runner,
-                choice,
-                &self.scope,
-                &self.choice,
-                self.history,
-                &self.common,
-                options,
-            )
+            choose_for_all(runner, choice, &self.scope, &self.decision, options)
         })
     }
 }

@@ -2,13 +2,14 @@
 //! `fix` with `--only` or `--interactive`. They check every release before they write anything.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 
 use super::repair_flags::{DryRunFlag, HistoryFlag};
 use super::runner::{Runner, in_cluster};
 use super::scope::{self, Scope, ScopeFlags};
 use crate::adopt::Adopted;
 use crate::check::{Checked, Session};
-use crate::cli::CommonFlags;
+use crate::cli::{CommonFlags, SessionSettings};
 use crate::model::{Code, Error, ReleaseResult, State};
 use crate::report::{Collector, Goal};
 use crate::rules::{Address, Named};
@@ -26,17 +27,44 @@ pub struct ChoiceFlags {
     pub dry_run: DryRunFlag,
 }
 
+// The flags of `accept`, `hold`, `unaccept` and `unhold`.
+#[derive(clap::Args)]
+pub struct DecisionFlags {
+    #[command(flatten)]
+    pub choice: ChoiceFlags,
+    #[command(flatten)]
+    history: HistoryFlag,
+    #[command(flatten)]
+    pub common: CommonFlags,
+}
+
+impl DecisionFlags {
+    pub fn is_dry_run(&self) -> bool {
+        self.choice.dry_run.is_on()
+    }
+
+    /// `file` is that of `--into`.
+    pub fn settings(
+        &self,
+        runner: &mut Runner,
+        file: Option<&PathBuf>,
+    ) -> Result<SessionSettings, Error> {
+        let mut settings = runner.settings(&self.common, file)?;
+        settings.policy.keeps_history = self.history.is_kept(self.is_dry_run());
+        Ok(settings)
+    }
+}
+
 /// Runs `accept` or `hold`, which make the same `choice` for every change that the flags select.
 pub fn choose_for_all(
     runner: &mut Runner,
     (verb, choice): (&str, Choice),
     scope: &ScopeFlags,
-    ChoiceFlags { only, dry_run }: &ChoiceFlags,
-    history: HistoryFlag,
-    common: &CommonFlags,
+    flags: &DecisionFlags,
     mut options: TriageOptions,
 ) -> Result<Collector, Error> {
-    let mut settings = runner.settings(common, options.accept.file.as_ref())?;
+    let (only, common) = (&flags.choice.only, &flags.common);
+    let mut settings = flags.settings(runner, options.accept.file.as_ref())?;
     let scope = scope.named_scope(verb, &mut settings)?;
     if choice == Choice::Accept
         && options.accept.file.is_none()
@@ -45,8 +73,7 @@ pub fn choose_for_all(
         let error = Error::new(Code::Usage, "a plain manifest has no journal");
         return Err(error.with_hint("name a rules file with --into"));
     }
-    options.repair.is_dry_run = dry_run.is_on();
-    settings.policy.keeps_history = history.is_kept(dry_run.is_on());
+    options.repair.is_dry_run = flags.is_dry_run();
     let (renews, has_end) = (options.accept.renews(), options.accept.until.is_some());
     let choose = async |releases: &mut [Checked], agenda: &mut Agenda, _: &mut TriageOptions| {
         if choice == Choice::Hold || renews {

@@ -1,10 +1,8 @@
 //! `helm-drift hold`.
 
-use super::decide::{ChoiceFlags, choose_for_all};
-use super::repair_flags::HistoryFlag;
+use super::decide::{DecisionFlags, choose_for_all};
 use super::runner::Runner;
 use super::scope::ScopeFlags;
-use crate::cli::CommonFlags;
 use crate::cli::parsers::{expiry_after, not_blank};
 use crate::report::Subcommand;
 use crate::rules::Expiry;
@@ -29,11 +27,7 @@ pub struct Args {
     #[arg(long = "for", value_name = "DURATION", value_parser = expiry_after)]
     until: Option<Expiry>,
     #[command(flatten)]
-    choice: ChoiceFlags,
-    #[command(flatten)]
-    history: HistoryFlag,
-    #[command(flatten)]
-    common: CommonFlags,
+    decision: DecisionFlags,
 }
 
 impl Args {
@@ -42,21 +36,13 @@ impl Args {
             hold: HoldOptions {
                 reason: self.reason,
                 until: self.until,
-                replaces: !self.choice.only.is_empty(),
+                replaces: !self.decision.choice.only.is_empty(),
             },
             ..TriageOptions::default()
         };
-        runner.report(Subcommand::Hold, self.choice.dry_run.is_on(), |runner| {
+        runner.report(Subcommand::Hold, self.decision.is_dry_run(), |runner| {
             let choice = ("hold", Choice::Hold);
-            choose_for_all(
-                runner,
-                choice,
-                &self.scope,
-                &self.choice,
-                self.history,
-                &self.common,
-                options,
-            )
+            choose_for_all(runner, choice, &self.scope, &self.decision, options)
         })
     }
 }

@@ -1,11 +1,9 @@
 //! `helm-drift unaccept`.
 
-use super::decide::{ChoiceFlags, collect};
-use super::repair_flags::HistoryFlag;
+use super::decide::{DecisionFlags, collect};
 use super::runner::{Runner, in_cluster};
 use super::scope::{Scope, ScopeFlags};
 use crate::check::{Checked, Session};
-use crate::cli::CommonFlags;
 use crate::model::{Code, Error};
 use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
@@ -24,19 +22,14 @@ pub struct Args {
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
-    choice: ChoiceFlags,
-    #[command(flatten)]
-    history: HistoryFlag,
-    #[command(flatten)]
-    common: CommonFlags,
+    decision: DecisionFlags,
 }
 
 impl Args {
     pub fn run(self, runner: Runner) -> u8 {
-        let is_dry_run = self.choice.dry_run.is_on();
+        let is_dry_run = self.decision.is_dry_run();
         runner.report(Subcommand::Unaccept, is_dry_run, |runner| {
-            let mut settings = runner.settings(&self.common, None)?;
-            settings.policy.keeps_history = self.history.is_kept(is_dry_run);
+            let mut settings = self.decision.settings(runner, None)?;
             let scope = self.scope.named_scope("unaccept", &mut settings)?;
             if matches!(scope, Scope::Manifest(_)) {
                 let error = Error::new(Code::Usage, "a plain manifest has no journal");
@@ -44,10 +37,17 @@ impl Args {
             }
             in_cluster(
                 settings,
-                &self.common,
+                &self.decision.common,
                 Goal::Chosen,
                 async |session, collector| {
-                    unaccept(session, scope, &self.choice.only, is_dry_run, collector).await;
+                    unaccept(
+                        session,
+                        scope,
+                        &self.decision.choice.only,
+                        is_dry_run,
+                        collector,
+                    )
+                    .await;
                 },
             )
         })

@@ -1,11 +1,9 @@
 //! `helm-drift unhold`.
 
-use super::decide::{ChoiceFlags, collect, report};
-use super::repair_flags::HistoryFlag;
+use super::decide::{DecisionFlags, collect, report};
 use super::runner::{Runner, in_cluster};
 use super::scope::{Scope, ScopeFlags};
 use crate::check::{Checked, Session};
-use crate::cli::CommonFlags;
 use crate::report::{Collector, Goal, Subcommand};
 use crate::rules::Address;
 use crate::triage;
@@ -23,26 +21,28 @@ pub struct Args {
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
-    choice: ChoiceFlags,
-    #[command(flatten)]
-    history: HistoryFlag,
-    #[command(flatten)]
-    common: CommonFlags,
+    decision: DecisionFlags,
 }
 
 impl Args {
     pub fn run(self, runner: Runner) -> u8 {
-        let is_dry_run = self.choice.dry_run.is_on();
+        let is_dry_run = self.decision.is_dry_run();
         runner.report(Subcommand::Unhold, is_dry_run, |runner| {
-            let mut settings = runner.settings(&self.common, None)?;
-            settings.policy.keeps_history = self.history.is_kept(is_dry_run);
+            let mut settings = self.decision.settings(runner, None)?;
             let scope = self.scope.named_scope("unhold", &mut settings)?;
             in_cluster(
                 settings,
-                &self.common,
+                &self.decision.common,
                 Goal::Chosen,
                 async |session, collector| {
-                    unhold(session, scope, &self.choice.only, is_dry_run, collector).await;
+                    unhold(
+                        session,
+                        scope,
+                        &self.decision.choice.only,
+                        is_dry_run,
+                        collector,
+                    )
+                    .await;
                 },
             )
         })
