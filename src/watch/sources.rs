@@ -417,21 +417,22 @@ impl Changes {
                 changed
             }
             WatchEvent::Applied(object) => {
-                let metadata = self.witness.as_ref().map(|_| object["metadata"].clone());
+                let metadata = self
+                    .witness
+                    .as_ref()
+                    .map_or(Value::Null, |_| object["metadata"].clone());
                 let (keys, new) = (self.keys(&object), self.fingerprint(object));
                 let old = self.known.get_or_insert_default().insert(keys, new);
-                let is_status = content(old.as_ref()) == Some(new.content);
-                if let Some((witness, metadata)) = self.witness.as_ref().zip(metadata) {
-                    let successor = self.successor(old, &metadata, false);
-                    if is_status {
-                        return Vec::from_iter(
-                            witness.see_status(&successor).map(Message::Witnessed),
-                        );
-                    }
-                    witness.see(&successor, Instant::now());
+                let successor = self.successor(old, &metadata, false);
+                if content(old.as_ref()) == Some(new.content) {
+                    let release = self
+                        .witness
+                        .as_ref()
+                        .and_then(|witness| witness.see_status(&successor));
+                    return Vec::from_iter(release.map(Message::Witnessed));
                 }
-                if is_status {
-                    return Vec::new();
+                if let Some(witness) = &self.witness {
+                    witness.see(&successor, Instant::now());
                 }
                 vec![keys]
             }

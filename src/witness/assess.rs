@@ -65,6 +65,7 @@ pub fn assess(
                 is_shared: false,
             }));
         let drift = judge(&mut edit, object, release, &declared, &rules, &new);
+        // After the judgement, since the user is warned even of what names nobody.
         note_doubts(&mut edit, &differences, own);
         prospect_of(&drift, (&declared, &rules), &new, reverted)
     } else {
