@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::types::{ClusterName, Object, Reason, Release};
-use crate::model::{Code, Error};
+use crate::model::Code;
 use crate::object::text::{count, one_line, printable};
 use crate::report::words::word;
 
@@ -152,12 +152,12 @@ impl Event {
                 .as_mut()
                 .filter(|why| why.code.quotes_server())
             {
-                (*why, quotes_server) = (code_alone(why.code), true);
+                (why.message, quotes_server) = (word(why.code).replace('_', " "), true);
             }
         }
         // The reason of the release repeats that of its first unknown object.
         if quotes_server && let Some(why) = &mut release.reason {
-            *why = code_alone(why.code);
+            why.message = word(why.code).replace('_', " ");
         }
         self.msg = one_line(&message(self.kind, release));
         self
@@ -167,10 +167,6 @@ impl Event {
     pub fn to_json(&self) -> String {
         printable(&serde_json::to_string(self).unwrap_or_default()).into_owned()
     }
-}
-
-fn code_alone(code: Code) -> Reason {
-    Reason::from(&Error::new(code, word(code).replace('_', " ")))
 }
 
 fn message(kind: EventKind, release: &Release) -> String {
