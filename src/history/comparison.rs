@@ -53,7 +53,6 @@ fn between(one: &Side, other: &Side, hidden: &[Address]) -> ReleaseComparison {
     let [old, new] = aligned_objects(one, other, &renaming, &mut secrets);
     let objects = object_changes(&old, &new, other, hidden);
     let mut values = upgrade::value_changes(Some(&one.revision), &other.revision, &secrets);
-    let is_about_image = |key: &Path| key.fields().any(|name| name == "tag" || is_image_key(name));
     values.retain(|change| match (&change.before, change.after.clone()) {
         (Some(before), Some(mut after)) if !is_about_image(&change.key) => {
             renaming.align(before, &mut after);
@@ -80,6 +79,13 @@ fn between(one: &Side, other: &Side, hidden: &[Address]) -> ReleaseComparison {
         },
         secrets,
     }
+}
+
+/// Such as `workerImage` or `image.tag`, and unlike `image.pullSecrets`.
+fn is_about_image(key: &Path) -> bool {
+    let mut names = key.fields().rev();
+    let name = names.find(|name| !["tag", "repository", "name"].contains(name));
+    name.is_some_and(is_image_key)
 }
 
 fn names(Side { revision, .. }: &Side) -> Names<'_> {

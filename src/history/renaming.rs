@@ -17,11 +17,14 @@ use crate::object::{base64, plain_text};
 const MAX_NAME_LENGTH: usize = 63;
 
 /// A key or a variable whose value is an image, such as `workerImage` or `RELATED_IMAGE_WORKER`.
-const IMAGE_KEY: &str = r"(?i)image(s|[-_.]?(tag|name|repo\w*))?|RELATED_IMAGE_\w+";
-static IS_IMAGE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("({IMAGE_KEY})$")));
-/// A line or an argument that sets such a key.
-static SETS_IMAGE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r#"({IMAGE_KEY})["']?\s*[:=]"#)));
+const IMAGE_KEY: &str =
+    r"(?i:image(?:s|[-_.]?(?:tag|name|repo\w*|ref|version))?|RELATED_IMAGE_\w+)";
+static IS_IMAGE_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("{IMAGE_KEY}$")));
+/// Such a key or flag within a line, and its value.
+static IMAGE_IN_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let key = format!(r#"{IMAGE_KEY}["']?\s*[:=]|--[\w-]*{IMAGE_KEY}\s"#);
+    pattern(&format!(r#"(?:{key})\s*["']?([\w./:@-]+)"#))
+});
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
@@ -30,6 +33,12 @@ fn pattern(text: &str) -> Regex {
 /// An image with another name is another image, even if that name is its release's or namespace's.
 pub fn is_image_key(key: &str) -> bool {
     IS_IMAGE_KEY.is_match(key)
+}
+
+fn images_in(line: &str) -> impl Iterator<Item = &str> {
+    IMAGE_IN_LINE
+        .captures_iter(line)
+        .map(|found| found.extract::<1>().1[0])
 }
 
 /// The words that differ between the first side and the second, the longest first.
@@ -156,7 +165,9 @@ impl Renaming {
                 let pairs = self.pair(&names[0], &names[1]).into_iter().enumerate();
                 for (item, (position, pair)) in other.iter_mut().zip(pairs) {
                     let flag = position.checked_sub(1).map(|before| &names[1][before]);
-                    if flag.is_some_and(|flag| flag.starts_with('-') && is_image_key(flag)) {
+                    if flag.is_some_and(|flag| {
+                        flag.starts_with('-') && !flag.contains('=') && is_image_key(flag)
+                    }) {
                         continue;
                     }
                     if let Some(counterpart) = one.get(pair.unwrap_or(position)) {
@@ -176,9 +187,10 @@ impl Renaming {
         self.align(one, other);
         if one["kind"] == "Secret" {
             let decoded = |value: &Value| base64::decode_text(value.as_str()?);
-            copy_where(one, other, "/data", |_, one, other| {
+            copy_where(one, other, "/data", |key, one, other| {
                 let texts = decoded(one).zip(decoded(other));
-                texts.is_some_and(|(one, other)| self.aligned_text(&one, &other) == one)
+                !is_image_key(key)
+                    && texts.is_some_and(|(one, other)| self.aligned_text(&one, &other) == one)
             });
         }
         // A checksum covers the names too. What else differs in its source shows there.
@@ -193,9 +205,7 @@ impl Renaming {
         let lines = self.pair(&one, &other).into_iter().zip(other.iter());
         lines
             .map(|(pair, line)| match pair {
-                Some(position) if one[position] == *line || !SETS_IMAGE.is_match(line) => {
-                    one[position]
-                }
+                Some(position) if images_in(one[position]).eq(images_in(line)) => one[position],
                 _ => *line,
             })
             .collect()
@@ -285,7 +295,13 @@ mod tests {
     fn an_image_is_a_difference_wherever_a_chart_puts_it() {
         let object = |image: &str, pull_secret: &str| {
             json!({
+                "kind": "Secret",
+                "data": {"WORKER_IMAGE": base64::encode(image.as_bytes())},
                 "workerImage": image,
+                "script": format!("run --image {image}"),
+                "url": format!("http://{pull_secret}s:9000"),
+                "json": format!(r#"{{"image":"busybox:1","secret":"{pull_secret}"}}"#),
+                "command": ["--base=repo/my-image", pull_secret],
                 "file": format!("image: {image}\n"),
                 "args": [format!("--worker-image={image}"), "--image", image],
                 "env": [{"name": "RELATED_IMAGE_WORKER", "value": image}],

@@ -77,7 +77,10 @@ pub async fn timeline(session: &Session<'_>, newest: RevisionMeta, since: Timest
     if let Some(log) = timeline.unless_failed(log).flatten()
         && installs.contains(&log.installed)
     {
-        if installs[0] != log.installed {
+        let mut moments = timeline.moments.iter();
+        let was_uninstalled =
+            moments.any(|(at, moment)| *at >= since && matches!(moment, Moment::Uninstalled(_)));
+        if was_uninstalled && installs[0] != log.installed {
             timeline
                 .gaps
                 .push("its history began anew with the last install".to_owned());
@@ -208,15 +211,19 @@ fn step(
 ) -> RevisionStep {
     let (mut values, mut objects) = (Vec::new(), Vec::new());
     let description = &new.record.info.description;
+    let is_other_install = |old: &Revision| old.desired.installed_at != new.desired.installed_at;
     // Only its description tells a rollback from an upgrade.
     let command = if description.starts_with("Rollback ") {
         HelmCommand::Rollback
-    } else if meta.number == 1 || old.is_some_and(|old| old.record.uninstalled_at().is_some()) {
+    } else if meta.number == 1 || old.is_some_and(is_other_install) {
         HelmCommand::Install
     } else {
         HelmCommand::Upgrade
     };
-    if old.is_some() || meta.number == 1 {
+    // An install starts from nothing, whatever revision came before it.
+    let is_install = matches!(command, HelmCommand::Install);
+    let old = if is_install { None } else { old };
+    if old.is_some() || is_install {
         values = upgrade::value_changes(old, new, secrets);
     }
     if let Some(old) = old {

@@ -77,6 +77,7 @@ def test_timeline_goes_on_through_an_uninstall_that_keeps_the_history(sandbox, a
     assert events(timeline(app)) == ["installed", "repaired", "uninstalled"]
     app.helm_upgrade()
     assert events(timeline(app)) == ["installed", "repaired", "uninstalled", "installed"]
+    assert timeline(app)[-1]["changes"] == []
     app.edit(SETTINGS, {"data": {"mode": "hotfix"}})
     app.fix()
     assert "began anew" in app.report("history", "app", code=0).json["warnings"][0]

@@ -143,6 +143,12 @@ fn headline(entry: &TimelineEntry) -> String {
                 format!("failed to roll back as revision {number}")
             }
             (_, Some(number)) if has_failed => format!("failed to upgrade to revision {number}"),
+            // An uninstall overwrites the status and the description of the last revision.
+            (TimelineEvent::Upgraded, Some(number))
+                if entry.status.as_deref() == Some("uninstalled") =>
+            {
+                format!("made revision {number}")
+            }
             (TimelineEvent::Upgraded, Some(number)) => format!("upgraded to revision {number}"),
             (event, Some(number)) => {
                 format!("{} as revision {number}", word(event).replace('_', " "))
