@@ -12,7 +12,7 @@ use bytes::Bytes;
 use tokio::task::JoinHandle;
 
 use super::memo::lock;
-use crate::client::{ApiError, Client, ListRequest, PAGE_SIZE, Page, RequestLimits};
+use crate::client::{ApiError, Client, ListItem, ListRequest, PAGE_SIZE, Page, RequestLimits};
 use crate::object::schema::builtin::Resource;
 
 /// A kind is listed once this many of its objects were asked for.
@@ -51,6 +51,8 @@ pub struct Snapshot {
     /// By resource and label selector.
     kinds: Mutex<HashMap<(Resource, &'static str), Demand>>,
     waiting_bytes: AtomicUsize,
+    /// The least [`sort_key`] of the namespaces that were asked for so far.
+    first_namespace: Mutex<Option<String>>,
 }
 
 #[derive(Default)]
@@ -87,6 +89,7 @@ impl Snapshot {
             pages,
             kinds: Mutex::default(),
             waiting_bytes: AtomicUsize::new(0),
+            first_namespace: Mutex::default(),
         }
     }
 
@@ -101,6 +104,10 @@ impl Snapshot {
     ) -> HashMap<String, Bytes> {
         if self.namespace.is_some() && self.namespace.as_deref() != namespace {
             return HashMap::new();
+        }
+        if namespace.is_some() {
+            let (mut first, key) = (lock(&self.first_namespace), sort_key(namespace, ""));
+            *first = first.take().into_iter().chain([key]).min();
         }
         let list = ListRequest {
             label_selector,
@@ -166,12 +173,23 @@ impl Snapshot {
 
     /// `None` if there is no more to be had.
     async fn read_next_page(&self, listing: &mut Listing, list: ListRequest<'_>) -> Option<()> {
-        let page = listing.next_page.take()?.await.ok()?.ok()?;
+        let mut page = listing.next_page.take()?.await.ok()?.ok()?;
         let (count, bytes) = (
             page.items.len(),
             page.items.iter().map(|item| item.json.len()).sum::<usize>(),
         );
-        let has_room = self.waiting_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes
+        let key_of =
+            |item: &ListItem| sort_key(item.metadata.namespace.as_deref(), &item.metadata.name);
+        if let Some(last) = page.items.last() {
+            listing.last_key = key_of(last);
+        }
+        // What lies before the first release is others', and would wait until the start is over.
+        if let (Pages::Small, Some(first)) = (self.pages, &*lock(&self.first_namespace)) {
+            page.items
+                .retain(|item| item.metadata.namespace.is_none() || key_of(item) >= *first);
+        }
+        let kept: usize = page.items.iter().map(|item| item.json.len()).sum();
+        let has_room = self.waiting_bytes.fetch_add(kept, Ordering::Relaxed) + kept
             < MAX_WAITING_PAGES * self.pages.bytes();
         listing.allowance = listing.allowance.saturating_sub(count.max(1));
         if has_room
@@ -186,11 +204,10 @@ impl Snapshot {
             listing.next_page = Some(tokio::spawn(list.page(&self.client, limit, Some(&token))));
         }
         for item in page.items {
-            listing.last_key = sort_key(item.metadata.namespace.as_deref(), &item.metadata.name);
             // Copied, since a slice that nobody asks for would keep the whole page in memory.
             listing
                 .objects
-                .insert(listing.last_key.clone(), Bytes::copy_from_slice(&item.json));
+                .insert(key_of(&item), Bytes::copy_from_slice(&item.json));
         }
         Some(())
     }
