@@ -205,6 +205,7 @@ impl Renaming {
         let lines = self.pair(&one, &other).into_iter().zip(other.iter());
         lines
             .map(|(pair, line)| match pair {
+                Some(position) if one[position] == *line => *line,
                 Some(position) if images_in(one[position]).eq(images_in(line)) => one[position],
                 _ => *line,
             })

@@ -190,7 +190,7 @@ fn prospect_of(
     live: &LiveObject,
     reverted: EditOutlook,
 ) -> Option<EditOutlook> {
-    let holds = Holds::in_force(live).without_expired(Timestamp::now());
+    let holds = Holds::in_force(live);
     let is_held = |finding: &Finding| {
         let hold = holds.covering(&finding.difference, &declared.body, &live.body);
         hold.is_some() || live.hold().is_some()

@@ -75,10 +75,11 @@ impl<'a> Mask<'a> {
         let scrub =
             |text: &str| one_line(&self.text_about(is_about_secret && may_quote_secret, text));
         let message = without_dumps(&scrub(&error.message));
-        Reason::from(&Error {
+        Reason {
+            message: shortened(&message, MAX_REASON_LENGTH).into_owned(),
+            code: error.code,
             hint: error.hint.as_deref().map(scrub),
-            ..Error::new(error.code, shortened(&message, MAX_REASON_LENGTH))
-        })
+        }
     }
 
     /// What ended a run. Nothing but its text says which object it quotes, so it may be a Secret.

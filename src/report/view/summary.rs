@@ -4,7 +4,7 @@ use super::collector::Collector;
 use super::types::{
     Goal, Likeness, Listing, Object, ObjectState, Outage, Reason, Release, Report, Subcommand,
 };
-use crate::model::{Action, Cause, Code, Decision, Error, ReleaseAction, State};
+use crate::model::{Action, Cause, Code, Decision, ReleaseAction, State};
 use crate::object::text::{count, one_line, with_hint};
 use crate::report::words::word;
 
@@ -158,11 +158,11 @@ fn first_unknown(outages: &[Outage], releases: &[Release]) -> Option<Reason> {
         more if outages.is_empty() => format!(" (and {})", count(more, "more release")),
         more => format!(" (and {more} more)"),
     };
-    let code = why.map_or(Code::UnknownObjects, |why| why.code);
-    Some(Reason::from(&Error {
+    Some(Reason {
+        message: format!("{lead}{cause}{others}"),
+        code: why.map_or(Code::UnknownObjects, |why| why.code),
         hint: hint.map(str::to_owned),
-        ..Error::new(code, format!("{lead}{cause}{others}"))
-    }))
+    })
 }
 
 /// The words that lead up to the reason, and the reason.
