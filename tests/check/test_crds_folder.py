@@ -46,7 +46,8 @@ def test_definition_is_repaired_and_created_but_never_narrowed(sandbox, app, eac
 def test_upgrade_points_to_crds_only_for_a_kind_that_they_define(sandbox, app):
     name = f"CustomResourceDefinition/widgets.{app.group}"
     files = {"crds/widgets.yaml": to_yaml(widget_definition(app.group))}
-    app.delete_at_end(name)
+    # Helm may ask discovery for a kind of crds/ before that lists it, so the kind comes first.
+    app.define_widgets()
     app.declare(widget(app.group, colour="red"), files=files).helm_upgrade()
 
     app.declare(widget("absent.example.com", colour="red"), files=files)
